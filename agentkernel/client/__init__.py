@@ -1,0 +1,1 @@
+"""The public `Session`, and how it reaches a host."""

@@ -1,0 +1,54 @@
+"""What the log stores. A session is a pure function of its records."""
+
+from msgspec import Struct
+
+from agentkernel.entries.conversation import Rebase, Reply, Sent
+from agentkernel.entries.session import (
+    Checkpointed,
+    Collected,
+    CommandRan,
+    Expired,
+    Header,
+    Moved,
+    News,
+    Retargeted,
+    SchemaSet,
+    StateChanged,
+    StepFinished,
+    StepStarted,
+    Synced,
+    SystemSet,
+    TurnEnded,
+    TurnStarted,
+)
+
+Entry = (
+    Header
+    | TurnStarted
+    | Sent
+    | Reply
+    | Rebase
+    | StepStarted
+    | StepFinished
+    | News
+    | TurnEnded
+    | Checkpointed
+    | Retargeted
+    | Synced
+    | StateChanged
+    | SystemSet
+    | SchemaSet
+    | Moved
+    | CommandRan
+    | Expired
+    | Collected
+)
+
+
+class Record(Struct, frozen=True, gc=False):
+    """An entry's place in the tree. `id` counts lines from 0, and the last record is the head."""
+
+    id: int
+    parent: int | None
+    time: float
+    entry: Entry

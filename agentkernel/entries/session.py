@@ -1,0 +1,139 @@
+"""The entries that record turns, steps, checkpoints and moves through history."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from agentkernel.entries.base import Json, Tagged
+
+FORMAT_VERSION = 1
+
+TurnKind = Literal["prompt", "execute", "push", "reset", "load"]
+TurnStatus = Literal["ok", "error", "interrupted", "limit", "refused"]
+
+
+class Cell(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The notebook cell that caused a change: its identity, and digests of what it gave."""
+
+    id: str
+    text: str
+    values: dict[str, str] = {}
+
+
+class Failure(Struct, frozen=True):
+    """Why a turn did not end well."""
+
+    code: str
+    message: str
+
+
+class Header(Tagged, tag="header"):
+    """The first entry of every log."""
+
+    format: int
+
+
+class TurnStarted(Tagged, tag="turn-started"):
+    """`prompt` is the code for `execute`, and a short description for the other kinds."""
+
+    number: int
+    kind: TurnKind
+    prompt: str
+    cell: Cell | None = None
+
+
+class StepStarted(Tagged, tag="step-started"):
+    """The intent to run a call, durable before it runs, so that it never runs twice."""
+
+    call_id: str
+    tool: str
+    input: Json
+
+
+class StepFinished(Tagged, tag="step-finished"):
+    """A call's result: `text` for the model, and nbformat outputs for people."""
+
+    call_id: str
+    text: str
+    is_error: bool = False
+    seconds: float = 0.0
+    outputs: list[Json] = []
+    # Outputs past a few kilobytes are a JSON list in this blob instead.
+    outputs_blob: str | None = None
+
+
+class News(Tagged, tag="news"):
+    """Something that the model must hear with its next message. `shown` tells the user too."""
+
+    text: str
+    shown: bool = True
+
+
+class TurnEnded(Tagged, tag="turn-ended"):
+    status: TurnStatus
+    error: Failure | None = None
+    changes: str = ""
+    # Digests of the notebook's values that the model fetched, by name.
+    fetched: dict[str, str] = {}
+    # The blobs that hold what the cell's `-o` delivered, by name.
+    delivered: dict[str, str] = {}
+
+
+class Checkpointed(Tagged, tag="checkpointed"):
+    """The kernel and the working folders were saved as this checkpoint."""
+
+    checkpoint: str
+    unsaved: dict[str, str] = {}
+
+
+class Retargeted(Tagged, tag="retargeted"):
+    """The session should now be at this checkpoint, which a reset or an import made."""
+
+    checkpoint: str | None
+
+
+class Synced(Tagged, tag="synced"):
+    """The working folders were brought to this checkpoint."""
+
+    checkpoint: str | None
+
+
+class StateChanged(Tagged, tag="state-changed"):
+    values: Json = {}
+    removed: list[str] = []
+
+
+class SystemSet(Tagged, tag="system-set"):
+    """The user's `system` setting, and the text it gave once `{{NAME}}` was filled in."""
+
+    template: str
+    filled: str
+
+
+class SchemaSet(Tagged, tag="schema-set"):
+    """The JSON schema of `state`, with each field's role."""
+
+    schema: Json
+
+
+class Moved(Tagged, tag="moved"):
+    """A move through history. The record's parent is the place that was moved to."""
+
+    how: Literal["undo", "redo", "checkout"]
+
+
+class CommandRan(Tagged, tag="command-ran"):
+    """A `%agent` command changed the session, and said this. Run All shows it again."""
+
+    cell: Cell
+    said: str
+
+
+class Expired(Tagged, tag="expired"):
+    """The session gave up its working folders, until the next `Synced`."""
+
+
+class Collected(Tagged, tag="collected"):
+    """These checkpoints were given up to bound the disk."""
+
+    checkpoints: list[str]

@@ -1,0 +1,1 @@
+"""The process that owns sessions: their log, lock, kernel and model."""

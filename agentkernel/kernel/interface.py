@@ -1,0 +1,83 @@
+"""What the rest of agentkernel knows of a kernel, whether it is local or behind a gateway."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from agentkernel.entries.base import Json
+from agentkernel.settings import Settings
+
+# Called with an index and the outputs from that index on, a few times a second at most.
+OnOutputs = Callable[[int, list[Json]], None]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What a kernel is started for. Only the allow-listed part of `environ` reaches it."""
+
+    interpreter: str
+    environ: Mapping[str, str]
+    project: Path
+    notebook_dir: Path
+    # The folder that holds this notebook's sessions. Kernels keep their own files in `.kernels`.
+    store: Path
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Isolation:
+    """What is really enforced, and a sentence that says so."""
+
+    mode: Literal["bubblewrap", "landlock", "none", "gateway"]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Execution:
+    """A cell's result. `text` is the plain, trimmed form of the nbformat `outputs`."""
+
+    status: Literal["ok", "error", "interrupted", "timeout", "limit", "died"]
+    outputs: list[Json]
+    text: str
+    # One sentence on why the status is not "ok". The outputs and the text include it.
+    reason: str | None
+
+
+class Kernel(Protocol):
+    """A running kernel that one session has adopted. One request at a time, but for `interrupt`."""
+
+    isolation: Isolation
+    # A folder that the host writes and the kernel can only read. None without a shared disk.
+    inbox: Path | None
+    # A short path at which the kernel can reach the host's Unix sockets. None likewise.
+    sockets: Path | None
+
+    @property
+    def alive(self) -> bool: ...
+
+    async def suits(self, launch: Launch) -> bool:
+        """False when only a new kernel can give `launch` its interpreter, policy or project."""
+
+    async def prepare(self, launch: Launch) -> None:
+        """Before a turn: refresh the project's mirror, and take on the limits and variables."""
+
+    async def execute(self, code: str, *, timeout: float, on_outputs: OnOutputs) -> Execution:
+        """Run a cell. However it ends, the kernel is afterwards either idle or not `alive`."""
+
+    async def interrupt(self) -> None:
+        """Stop the running request. A cell that will not stop costs the kernel its life."""
+
+    async def call(
+        self, method: str, params: Json, buffers: Sequence[bytes | memoryview] = ()
+    ) -> tuple[Any, list[memoryview]]:
+        """Run `module.function` of `inkernel`. Raises `KernelError` if it fails or the kernel dies.
+
+        The result is untrusted JSON.
+        """
+
+    async def has_children(self) -> bool:
+        """Whether stopping would end a process that a cell started."""
+
+    async def stop(self) -> None:
+        """End the kernel and all that it started."""

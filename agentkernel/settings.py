@@ -1,0 +1,197 @@
+"""Every setting, defined once. Keywords, variables, `%config` and Jupyter config all read this."""
+
+import difflib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from agentkernel.errors import InvalidInputError
+
+_GB = 10**9
+_UNITS = {"": 1, "b": 1} | {
+    letter + suffix: base ** (power + 1)
+    for power, letter in enumerate("kmgt")
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("text")
+    return value
+
+
+def _path(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError("a path")
+    return os.path.abspath(os.path.expanduser(value))
+
+
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if isinstance(value, bool) or not 0 <= number < math.inf:
+        raise ValueError("a number that is not negative")
+    return number
+
+
+def _count(value: Any) -> int:
+    if isinstance(value, bool) or not str(value).strip().isdecimal() or int(value) < 1:
+        raise ValueError("a whole number from 1 up")
+    return int(value)
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*(?:e\+?\d{1,2})?) *([a-z]*)", str(value).strip().lower())
+    if not match or match[2] not in _UNITS:
+        raise ValueError('a number of bytes, or a size such as "2GB"')
+    return int(float(match[1]) * _UNITS[match[2]])
+
+
+def _flag(value: Any) -> bool:
+    word = str(value).strip().lower()
+    if word not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError("true or false")
+    return word in ("true", "1", "yes", "on")
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            raise ValueError("one of " + ", ".join(choices))
+        return word
+
+    return parse
+
+
+def _several(item: Callable[[Any], str]) -> Callable[[Any], tuple[str, ...]]:
+    def parse(value: Any) -> tuple[str, ...]:
+        if isinstance(value, str | os.PathLike):
+            value = [part.strip() for part in str(value).split(",") if part.strip()]
+        if not isinstance(value, list | tuple):
+            raise ValueError("a list, or text with commas between the items")
+        return tuple(item(part) for part in value)
+
+    return parse
+
+
+def _setting(default: Any, parse: Callable[[Any], object], help: str) -> Any:
+    return field(default=default, metadata={"parse": parse, "help": help})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The settings in force for one client. `None` means that the value is worked out."""
+
+    model: str = _setting("claude-opus-5-6", _text, "The model's id.")
+    base_url: str | None = _setting(None, _text, "A server that speaks the Messages API.")
+    system: str | None = _setting(
+        None, _text, "Your instructions, added to the system prompt. Stored with the session."
+    )
+    effort: str | None = _setting(
+        None,
+        _one_of("low", "medium", "high", "xhigh", "max"),
+        "How hard the model thinks: low, medium, high, xhigh or max.",
+    )
+    max_steps: int = _setting(50, _count, "Tool calls in one turn.")
+    max_cost: float | None = _setting(None, _number, "US dollars that one turn may cost.")
+    step_timeout: float = _setting(1800.0, _number, "Seconds that one step may run.")
+    context_limit: int | None = _setting(
+        None, _count, "Tokens in one request. By default from the model's window."
+    )
+    compaction: str = _setting(
+        "summary",
+        _one_of("summary", "window"),
+        "Near the context limit, replace older turns by a summary, or drop them (window).",
+    )
+    approval: str | None = _setting(
+        None,
+        _one_of("auto", "ask"),
+        "Run steps unasked (auto) or ask first. By default ask only where no isolation exists.",
+    )
+    isolation: str = _setting(
+        "auto",
+        _one_of("auto", "bubblewrap", "landlock", "none"),
+        "How the kernel is confined: auto, bubblewrap, landlock or none.",
+    )
+    network: bool = _setting(True, _flag, "Whether the kernel may use the network.")
+    read_paths: tuple[str, ...] = _setting((), _several(_path), "More paths the kernel may read.")
+    write_paths: tuple[str, ...] = _setting(
+        (), _several(_path), "More paths the kernel may write. Undo does not reach them."
+    )
+    pass_env: tuple[str, ...] = _setting(
+        (), _several(_text), "Environment variables to pass in. Their values are never stored."
+    )
+    trust_stored: bool = _setting(
+        False, _flag, "Load variables that were saved elsewhere even without isolation."
+    )
+    notebook_access: bool = _setting(
+        True, _flag, "Whether the model may see and copy the notebook's variables and cells."
+    )
+    memory_limit: int | None = _setting(
+        None, _size, "Memory for the kernel and its children. By default 75% of the machine's."
+    )
+    disk_limit: int = _setting(10 * _GB, _size, "Size of the session's working folders.")
+    checkpoint_limit: int = _setting(32 * _GB, _size, "The largest variable that is saved.")
+    history_limit: int = _setting(
+        20 * _GB, _size, "Size of a session's checkpoints past which gc drops the oldest."
+    )
+    pause_after: float = _setting(300.0, _number, "Idle seconds until the kernel is stopped.")
+    pause_live_after: float = _setting(
+        3600.0, _number, "The same, while a pause would lose a connection or a child process."
+    )
+    expire_after: float = _setting(30 * 86400.0, _number, "Idle seconds until a session expires.")
+    memory_retention: float | None = _setting(
+        None, _number, "Seconds for which a memory is kept. By default until it is forgotten."
+    )
+    max_kernels: int = _setting(
+        24, _count, "Live kernels in one host. Past it the least recently used is paused."
+    )
+    warm_spare: bool = _setting(True, _flag, "Whether a long-lived host keeps a kernel ready.")
+    notebook: str | None = _setting(None, _path, "The notebook that the magics belong to.")
+    storage_dir: str | None = _setting(
+        None, _path, "Where sessions are stored. By default `.agentkernel` beside the notebook."
+    )
+    memory_dir: str | None = _setting(
+        None, _path, "Where memory is stored. By default in Jupyter's data folder."
+    )
+    gateway_url: str | None = _setting(None, _text, "A kernel gateway that runs the kernel.")
+    send_files: tuple[str, ...] = _setting(
+        (), _several(_text), "Project files for a remote kernel, as patterns from the notebook."
+    )
+
+    def updated(self, given: Mapping[str, Any]) -> "Settings":
+        return replace(self, **parse_settings(given))
+
+
+FIELDS = {setting.name: setting for setting in fields(Settings)}
+
+
+def parse_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Check and convert settings as a user wrote them. A value of `None` counts as not given."""
+    parsed = {}
+    for name, value in given.items():
+        if name not in FIELDS:
+            near = difflib.get_close_matches(name, FIELDS, n=1)
+            fix = f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(FIELDS)}."
+            raise InvalidInputError(f"There is no setting {name!r}. {fix}")
+        if value is not None:
+            try:
+                parsed[name] = FIELDS[name].metadata["parse"](value)
+            except ValueError as wanted:
+                message = f"The setting {name} must be {wanted}, not {value!r}."
+                raise InvalidInputError(message) from None
+    return parsed
+
+
+def environment_settings() -> dict[str, Any]:
+    """The settings that this process's `AGENTKERNEL_<NAME>` variables give."""
+    return parse_settings(
+        {name: os.environ.get(f"AGENTKERNEL_{name.upper()}") or None for name in FIELDS}
+    )

@@ -1,0 +1,62 @@
+"""A turn as people see it: the one view that the library, the cell and the sidebar all show."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentkernel.entries.base import Json
+from agentkernel.entries.conversation import Usage
+from agentkernel.entries.session import TurnKind, TurnStatus
+
+
+class Prose(Struct, tag="prose", kw_only=True):
+    """The model's answer or its reasoning, in markdown, or a plain-text notice."""
+
+    kind: Literal["text", "reasoning", "notice"]
+    text: str
+    block: str = ""
+
+
+class Step(Struct, tag="step", kw_only=True):
+    """One tool call. For the `python` tool, `code` is the cell; else the arguments as JSON."""
+
+    call_id: str
+    tool: str
+    code: str = ""
+    status: Literal["writing", "waiting", "running", "ok", "error"] = "writing"
+    outputs: list[Json] = []
+    seconds: float = 0.0
+    block: str = ""
+
+
+class Turn(Struct, kw_only=True):
+    """One prompt and all that followed from it, or one change that the user made directly."""
+
+    number: int
+    kind: TurnKind
+    prompt: str
+    status: TurnStatus | Literal["running"] = "running"
+    text: str = ""
+    error: str | None = None
+    error_code: str | None = None
+    parts: list[Prose | Step] = []
+    usage: Usage = Usage()
+    cost: float | None = 0.0
+    changes: str = ""
+    started: float = 0.0
+    seconds: float = 0.0
+    # While the turn runs: what it is doing now.
+    activity: str = ""
+
+    @property
+    def steps(self) -> list[Step]:
+        return [part for part in self.parts if isinstance(part, Step)]
+
+    @property
+    def outputs(self) -> list[Json]:
+        """The nbformat outputs of every step, in order."""
+        return [output for step in self.steps for output in step.outputs]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**msgspec.to_builtins(self), "outputs": self.outputs}
