@@ -1,0 +1,103 @@
+"""Turn a kernel that was started for nobody into one session's kernel."""
+
+import os
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from . import mirror, packages, runtime
+
+_KEPT_OUTPUTS = 20
+# A Unix socket's path has 108 bytes, and programs add up to 46 to the temporary folder's.
+_LONGEST_TMPDIR = 60
+_launch_only = ("IPYTHONDIR", "PYTHONUSERBASE")
+_own_variables: dict[str, str] = {}
+
+
+def adopt(
+    work: str,
+    start: str,
+    scratch: str,
+    variables: dict[str, str],
+    secrets: list[str],
+    inbox: str | None = None,
+    sockets: str | None = None,
+    mounted_at: str | None = None,
+) -> None:
+    """Move into `work`. `scratch` is a folder with a short path that lasts as long as the kernel."""
+    if mounted_at:
+        _move_mount(Path(mounted_at), Path(work))
+    here = runtime.Runtime(
+        Path(work), Path(start), Path(inbox) if inbox else None, Path(sockets) if sockets else None
+    )
+    for folder in (here.workspace, here.home, here.tmp, here.packages):
+        mirror.make_folder(folder)
+    runtime.set_current(here)
+    packages.enter()
+    mirror.make_start_folder()
+    os.chdir(here.start)
+
+    tmp = here.tmp
+    if len(os.fsencode(tmp)) > _LONGEST_TMPDIR:
+        tmp = Path(scratch, "tmp")
+        tmp.symlink_to(here.tmp)
+    tempfile.tempdir = None
+    for name in _launch_only:
+        os.environ.pop(name, None)
+    _own_variables.update(
+        HOME=str(here.home),
+        TMPDIR=str(tmp),
+        VIRTUAL_ENV=str(here.packages),
+        MPLBACKEND="module://matplotlib_inline.backend_inline",
+        PYTHONUNBUFFERED="1",
+        PIP_DISABLE_PIP_VERSION_CHECK="1",
+        PIP_ROOT_USER_ACTION="ignore",
+        PIP_NO_INPUT="1",
+        PAGER="cat",
+        GIT_PAGER="cat",
+        # Else git would walk up from the workspace into the user's repository.
+        GIT_CEILING_DIRECTORIES=work,
+    )
+    runtime.shell().home_dir = str(here.home)
+    here.baseline_environ = dict(os.environ)
+    here.baseline_path = list(sys.path)
+    set_variables(variables, secrets, dropped=[])
+
+
+def set_variables(variables: dict[str, str], secrets: list[str], dropped: list[str]) -> None:
+    here = runtime.current()
+    kept = {name: value for name, value in here.baseline_environ.items() if name not in dropped}
+    merged = kept | variables | _own_variables
+    search = merged.get("PATH", os.defpath).split(os.pathsep)
+    merged["PATH"] = os.pathsep.join(dict.fromkeys([*packages.program_folders(), *search]))
+    here.set_baseline(merged)
+    here.secrets |= frozenset(secrets)
+
+
+def prepare(project: str | None) -> None:
+    """Before a turn, and after any restore."""
+    packages.notice_changes()
+    mirror.refresh(project)
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        os.chdir(runtime.current().start)
+
+
+def keep_output(name: str, buffers: list[memoryview]) -> str:
+    """Save a long output where a cell can read it, in place of the oldest one."""
+    folder = runtime.current().tmp / "outputs"
+    folder.mkdir(parents=True, exist_ok=True)
+    for old in sorted(folder.iterdir(), key=os.path.getmtime)[: 1 - _KEPT_OUTPUTS]:
+        old.unlink()
+    (folder / name).write_bytes(buffers[0])
+    return str(folder / name)
+
+
+def _move_mount(mounted_at: Path, work: Path) -> None:
+    # A mount point cannot be renamed, but its parent can: both lie in the sandbox's own tmpfs.
+    os.renames(mounted_at.parent, work.parent)
+    for folder in (work.parent, work.parent.parent):
+        with suppress(OSError):
+            folder.chmod(0o500)

@@ -1,0 +1,80 @@
+"""Where things are in this kernel, once a session has adopted it."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Runtime:
+    work: Path
+    # The notebook's place in the workspace.
+    start: Path
+    # None when the host shares no disk with the kernel.
+    inbox: Path | None
+    sockets: Path | None
+    # The names of the variables that `pass_env` gave. Their values must never be stored.
+    secrets: frozenset[str] = frozenset()
+    # What the host provides, as opposed to what cells have set since.
+    baseline_environ: dict[str, str] = field(default_factory=dict)
+    baseline_path: list[str] = field(default_factory=list)
+
+    @property
+    def workspace(self) -> Path:
+        return self.work / "workspace"
+
+    @property
+    def home(self) -> Path:
+        return self.work / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.work / "tmp"
+
+    @property
+    def packages(self) -> Path:
+        return self.work / "packages"
+
+    @property
+    def site_packages(self) -> Path:
+        return self.packages / "lib" / f"python{python_series()}" / "site-packages"
+
+    @property
+    def namespace(self) -> dict[str, Any]:
+        namespace: dict[str, Any] = shell().user_ns
+        return namespace
+
+    def set_baseline(self, variables: dict[str, str]) -> None:
+        """Change what the host provides, and leave alone what cells have set."""
+        for name in self.baseline_environ.keys() | variables.keys():
+            if os.environ.get(name) == self.baseline_environ.get(name):
+                os.environ.pop(name, None)
+                if name in variables:
+                    os.environ[name] = variables[name]
+        self.baseline_environ = variables
+
+
+_current: Runtime | None = None
+
+
+def current() -> Runtime:
+    if _current is None:
+        raise RuntimeError("No session has adopted this kernel.")
+    return _current
+
+
+def set_current(runtime: Runtime) -> None:
+    global _current
+    _current = runtime
+
+
+def shell() -> Any:
+    from IPython.core.getipython import get_ipython
+
+    return get_ipython()
+
+
+def python_series() -> str:
+    return f"{sys.version_info.major}.{sys.version_info.minor}"

@@ -1,0 +1,66 @@
+"""Make IPython behave for a caller who cannot type: nothing waits for input, nothing piles up."""
+
+import importlib
+import json
+import os
+import pkgutil
+import shutil
+import subprocess
+import sys
+from contextlib import nullcontext, suppress
+from typing import Any
+
+import ipykernel.zmqshell
+
+from . import packages, rpc, runtime, streams
+
+
+def install() -> None:
+    shell = runtime.shell()
+    kernel = shell.kernel
+    kernel.shell_handlers[rpc.REQUEST] = rpc.handle
+    kernel._execute_sleep = 0
+    _escape_surrogates(kernel.session)
+    streams.capture()
+    ipykernel.zmqshell.system = _run_command  # type: ignore[attr-defined]
+    shell.ask_exit = sys.exit
+    # IPython would keep every result and all that was ever printed.
+    shell.displayhook.do_full_cache = shell.displayhook.cache_size = 0
+    shell._tee = lambda channel: nullcontext()
+    shell.events.register("post_execute", streams.drain)
+    shell.events.register("post_execute", packages.notice_changes)
+
+
+def warm_up() -> None:
+    """Do ahead of time the imports that a session's first step and checkpoint would wait for."""
+    for module in pkgutil.iter_modules([os.path.dirname(__file__)]):
+        with suppress(ImportError):
+            importlib.import_module(f".{module.name}", __package__)
+    runtime.shell().run_cell("pass", silent=True)
+
+
+def _escape_surrogates(session: Any) -> None:
+    pack = session.pack
+
+    def pack_any_text(content: Any) -> Any:
+        try:
+            return pack(content)
+        except (UnicodeError, TypeError):
+            return json.dumps(content, default=str).encode()
+
+    session.pack = pack_any_text
+
+
+def _run_command(command: str) -> int:
+    """`!command`. IPython's own gives it a terminal to wait on, and swallows an interrupt."""
+    streams.drain()
+    try:
+        return subprocess.call(
+            command,
+            shell=True,
+            executable=shutil.which("bash"),
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.STDOUT,
+        )
+    finally:
+        streams.drain()

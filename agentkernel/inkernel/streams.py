@@ -1,0 +1,79 @@
+"""Carry all that a cell and its children print to the host, in order and in bounded pieces."""
+
+import codecs
+import os
+import select
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+_PIECE = 256 * 1024
+_PAUSE_PER_PIECE = 0.01
+
+
+class _Tap:
+    """Paces one of ipykernel's streams, and feeds it what is written to its file descriptor."""
+
+    def __init__(self, stream: Any, descriptor: int) -> None:
+        self._write, self._flush = stream.write, stream.flush
+        self._descriptor = descriptor
+        self._process = os.getpid()
+        self._unsent = 0
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._reading = threading.Lock()
+        self._pipe, inlet = os.pipe()
+        os.set_blocking(self._pipe, False)
+        os.dup2(inlet, descriptor)
+        os.close(inlet)
+        stream.write, stream.flush, stream.fileno = self.write, self.flush, lambda: descriptor
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        if os.getpid() != self._process:
+            # ipykernel's way home from a fork is TCP, which a sandbox may deny.
+            with open(self._descriptor, "wb", closefd=False) as pipe:
+                pipe.write(text.encode(errors="replace"))
+            return len(text)
+        for start in range(0, len(text), _PIECE):
+            self._unsent += self._write(text[start : start + _PIECE])
+            if self._unsent >= _PIECE:
+                self.flush()
+                time.sleep(_PAUSE_PER_PIECE)
+        return len(text)
+
+    def flush(self) -> None:
+        if self._unsent and os.getpid() == self._process:
+            self._unsent = 0
+            self._flush()
+
+    def drain(self) -> bool:
+        """Pass on what the pipe holds. False once nothing can write to it any more."""
+        with self._reading, suppress(BlockingIOError):
+            data = os.read(self._pipe, _PIECE)
+            self.write(self._decode(data))
+            return bool(data)
+        return True
+
+    def _watch(self) -> None:
+        while select.select([self._pipe], [], []) and self.drain():
+            pass
+
+
+_taps: list[_Tap] = []
+
+
+def capture() -> None:
+    _taps.extend([_Tap(sys.stdout, 1), _Tap(sys.stderr, 2)])
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+
+def drain() -> None:
+    """Send what child processes have printed so far."""
+    for tap in _taps:
+        tap.drain()
+        tap.flush()

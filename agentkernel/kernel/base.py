@@ -1,0 +1,198 @@
+"""Running cells and calls, the same for a local kernel and a remote one."""
+
+import asyncio
+import json
+import logging
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from agentkernel.entries.base import Json
+from agentkernel.errors import KernelError
+from agentkernel.inkernel import rpc
+from agentkernel.kernel import text
+from agentkernel.kernel.interface import Execution, Isolation, Launch, OnOutputs
+from agentkernel.kernel.outputs import LONGEST_TRANSCRIPT, Outputs
+from agentkernel.kernel.request import Cause, Message, Request
+from agentkernel.kernel.shapes import stream
+
+_log = logging.getLogger(__name__)
+
+_TICK = 0.2
+_INTERRUPT_EVERY = 2.0
+# Seconds from an interrupt to the kill. A call may be deep in pickling, and worth the wait.
+CELL_GRACE, CALL_GRACE = 5.0, 30.0
+_INTERRUPTED = "The step was interrupted."
+
+
+def cell_request(code: str, *, silent: bool = False) -> Request:
+    content = {"code": code, "silent": silent, "allow_stdin": False, "stop_on_error": False}
+    return Request("execute_request", content, [])
+
+
+class BaseKernel(ABC):
+    inbox: Path | None = None
+    sockets: Path | None = None
+
+    def __init__(self, launch: Launch, isolation: Isolation) -> None:
+        self.isolation = isolation
+        self._launch = launch
+        self._request: Request | None = None
+        self._one_at_a_time = asyncio.Lock()
+        self._end: tuple[Cause, str] | None = None
+
+    @abstractmethod
+    async def _send(self, request: Request) -> None: ...
+
+    @abstractmethod
+    async def _send_interrupt(self) -> None: ...
+
+    @abstractmethod
+    async def stop(self) -> None: ...
+
+    @property
+    def alive(self) -> bool:
+        return self._end is None
+
+    @property
+    def death(self) -> str | None:
+        return self._end[1] if self._end else None
+
+    async def execute(self, code: str, *, timeout: float, on_outputs: OnOutputs) -> Execution:
+        request = cell_request(code)
+        await self._run_cell(request, timeout, on_outputs)
+        status, reason = self._verdict(request)
+        if reason and status != "error":
+            request.outputs.conclude(stream("stderr", reason + "\n"))
+        if changes := request.outputs.take_changes():
+            on_outputs(*changes)
+        return Execution(status, request.outputs.all(), await self._text(request), reason)
+
+    async def interrupt(self) -> None:
+        if self._request:
+            self._request.stop("interrupted", _INTERRUPTED)
+
+    async def call(
+        self, method: str, params: Json, buffers: Sequence[bytes | memoryview] = ()
+    ) -> tuple[Any, list[memoryview]]:
+        request = Request(rpc.REQUEST, {"method": method}, [json.dumps(params).encode(), *buffers])
+        await self._run(request)
+        if request.reply is None:
+            raise KernelError(self.death or _INTERRUPTED)
+        if request.reply.content.get("status") != "ok":
+            _log.debug("%s failed: %.10000s", method, request.reply.content.get("traceback"))
+            reason = ascii(request.reply.content.get("reason"))[1:-1][:2000]
+            raise KernelError(f"{method} failed in the kernel: {reason}")
+        try:
+            return json.loads(bytes(request.reply.buffers[0])), request.reply.buffers[1:]
+        except (IndexError, ValueError, RecursionError):
+            raise KernelError(f"The kernel's answer to {method} is not JSON.") from None
+
+    def _receive(self, message: Message) -> None:
+        if self._request and message.parent == self._request.id:
+            self._request.receive(message)
+
+    def _ended(self, reason: str, cause: Cause = "died") -> None:
+        """Record why the kernel is gone, or is about to be. The first reason stands."""
+        self._end = self._end or (cause, reason)
+        if self._request:
+            self._request.news.set()
+
+    async def _run_cell(self, request: Request, timeout: float, on_outputs: OnOutputs) -> None:
+        await self._run(request, timeout, on_outputs)
+
+    async def _run(
+        self, request: Request, timeout: float = 0, on_outputs: OnOutputs | None = None
+    ) -> None:
+        # A caller that is cancelled leaves the request to wind down, and the next one waits for it.
+        await self._one_at_a_time.acquire()
+        self._request = request
+        following = asyncio.ensure_future(self._follow(request, timeout))
+        try:
+            while not (await asyncio.wait([following], timeout=_TICK))[0]:
+                if on_outputs and (changes := request.outputs.take_changes()):
+                    on_outputs(*changes)
+        except BaseException:
+            request.stop("interrupted", _INTERRUPTED)
+            raise
+        following.result()
+
+    async def _follow(self, request: Request, timeout: float) -> None:
+        try:
+            if self.alive:
+                await self._send(request)
+            deadline = time.monotonic() + (timeout or math.inf)
+            while self.alive and not request.finished and not request.stopped:
+                await _news(request, deadline)
+                if time.monotonic() >= deadline and not request.finished:
+                    reason = f"The step was stopped at its time limit of {timeout:g} s."
+                    request.stop("timeout", f"{reason} The step_timeout setting raises it.")
+            if request.stopped:
+                await self._cut_short(request, *request.stopped)
+            if not self.alive:
+                await self.stop()
+        finally:
+            self._request = None
+            self._one_at_a_time.release()
+
+    async def _cut_short(self, request: Request, cause: Cause, reason: str) -> None:
+        next_interrupt = time.monotonic()
+        deadline = next_interrupt + (CELL_GRACE if request.is_cell else CALL_GRACE)
+        while self.alive and not request.finished:
+            now = time.monotonic()
+            if request.idle and now >= next_interrupt:
+                return
+            if now >= deadline:
+                self._ended(f"{reason} It would not stop, so its kernel was ended.", cause)
+            # An idle kernel ignores the signal, so it is sent once the request has begun.
+            elif request.started and now >= next_interrupt:
+                next_interrupt = now + _INTERRUPT_EVERY
+                await self._send_interrupt()
+            await _news(request, now + _TICK)
+
+    def _verdict(self, request: Request) -> tuple[Any, str | None]:
+        if ending := self._end or request.stopped:
+            return ending
+        if request.reply and request.reply.content.get("status") == "ok":
+            return "ok", None
+        for output in reversed(request.outputs.all()):
+            if output["output_type"] == "error":
+                reason = text.plain(f"{output['ename']}: {output['evalue'][:500]}")
+                return "error", reason.removesuffix(": ")
+        # IPython prints some errors, such as an unknown magic, as plain text.
+        return "error", text.render(request.outputs.all()[-1:])[-500:] or "The cell failed."
+
+    async def _text(self, request: Request) -> str:
+        limit = text.text_limit(self._launch.settings.context_limit)
+        outputs = request.outputs
+        if outputs.characters > limit:
+            shown = await asyncio.to_thread(text.render, outputs.all())
+        else:
+            shown = text.render(outputs.all())
+        if len(shown) > limit:
+            shown = text.trim(shown, limit, await self._keep_whole(outputs, request.id[:8]))
+        if self.isolation.mode in ("bubblewrap", "landlock") and text.was_refused(shown):
+            shown += f"\n{text.REFUSAL_HINT}"
+        return shown
+
+    async def _keep_whole(self, outputs: Outputs, name: str) -> str:
+        """Put a long output where the next cell can read it, and return the note that says so."""
+        note = f"[... trimmed from {outputs.characters:,} characters."
+        with suppress(KernelError):
+            whole = await asyncio.to_thread(text.as_file, outputs.transcript)
+            path, _ = await self.call("adoption.keep_output", {"name": f"{name}.txt"}, [whole])
+            whole_fits = outputs.characters <= LONGEST_TRANSCRIPT
+            part = "All of it is" if whole_fits else f"The first {LONGEST_TRANSCRIPT:,} are"
+            note += f" {part} in {str(path)[:1000].encode(errors='replace').decode()}"
+        return f"{note} ...]"
+
+
+async def _news(request: Request, deadline: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(min(deadline - time.monotonic(), 3600)):
+            await request.news.wait()
+    request.news.clear()

@@ -1,0 +1,70 @@
+"""Outputs as the plain text that a model reads."""
+
+import re
+
+from agentkernel.entries.base import Json
+
+TEXT_LIMIT = 16_000
+
+_ESCAPES = re.compile(
+    r"\x1b(\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b]{0,2048}(\x07|\x1b\\))?"
+    r"|[\x00-\x08\x0b\x0c\x0e-\x1f]"
+)
+_REFUSED = re.compile(r"Read-only file system|Permission denied")
+REFUSAL_HINT = (
+    "Hint: the project's files appear in the workspace as read-only links. To change one, write "
+    "under a new name, or remove the link first; a big folder is one link, so write outside it. "
+    "Other paths are closed unless the user grants them with read_paths or write_paths."
+)
+
+
+def last_frames(text: str) -> str:
+    """Keep of each line what follows its last carriage return. One at the very end still waits."""
+    if "\r" not in text:
+        return text
+    lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
+    return "\n".join(lines) + ("\r" if text.endswith("\r") else "")
+
+
+def plain(text: str) -> str:
+    return _ESCAPES.sub("", last_frames(text).removesuffix("\r"))
+
+
+def output_text(output: Json) -> str:
+    """One checked output as text, escape codes and all."""
+    if output["output_type"] == "stream":
+        return str(output["text"])
+    if output["output_type"] == "error":
+        return ("\n".join(output["traceback"]) or f"{output['ename']}: {output['evalue']}") + "\n"
+    data = output["data"]
+    if image := next((kind for kind in data if kind.startswith("image/")), None):
+        return f"[{image}: {data.get('text/plain', 'an image')[:200]}]\n"
+    text = data.get("text/plain", "")
+    if not text or text.startswith("<IPython."):
+        kinds = ("text/markdown", "text/latex", "text/html")
+        text = next((data[kind] for kind in kinds if kind in data), text)
+    return f"{text or list(data)}\n"
+
+
+def render(outputs: list[Json]) -> str:
+    parts = [plain(output_text(output)) for output in outputs]
+    return "\n".join(part.removesuffix("\n") for part in parts if part)
+
+
+def text_limit(context_limit: int | None) -> int:
+    return min(TEXT_LIMIT, max(400, context_limit // 2)) if context_limit else TEXT_LIMIT
+
+
+def trim(text: str, limit: int, note: str) -> str:
+    """The head and the tail of `text` around `note`, in about `limit` characters."""
+    half = max(100, (limit - len(note) - 2) // 2)
+    return f"{text[:half]}\n{note}\n{text[-half:]}"
+
+
+def was_refused(text: str) -> bool:
+    return _REFUSED.search(text) is not None
+
+
+def as_file(pieces: list[str]) -> bytes:
+    # Piece by piece, because one long regular expression would keep the event loop waiting.
+    return b"".join(_ESCAPES.sub("", piece).encode() for piece in pieces)

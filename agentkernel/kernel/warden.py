@@ -1,0 +1,111 @@
+"""The parent of a local kernel: it ends the kernel and all its descendants when the host is gone.
+
+The host runs this file as a script, outside the sandbox, so it imports only the standard library.
+Arguments: the host's process id, a Landlock ruleset's descriptor or -1, the two folders to remove
+after the host, and the kernel's command.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import sys
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
+_LANDLOCK_RESTRICT_SELF = 446
+_CAPABILITY_VERSION_3 = 0x20080522
+_LINUX = sys.platform == "linux"
+
+
+def _libc(function: str, *arguments: object) -> None:
+    words = [ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments]
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*words) != 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+
+
+def _become_kernel(ruleset: int, command: list[str]) -> None:
+    os.setsid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    if _LINUX:
+        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        try:
+            with open("/proc/self/oom_score_adj", "w") as preference:
+                preference.write("1000")
+        except OSError:
+            pass
+    if ruleset >= 0:
+        _libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        _libc("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3), (ctypes.c_uint32 * 6)())
+        _libc("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
+        os.close(ruleset)
+    os.execv(command[0], command)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdecimal, os.listdir("/proc") if _LINUX else ()):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as status:
+                if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(name))
+        except (OSError, IndexError):
+            pass
+    return found
+
+
+def _end_descendants(kernel: int) -> None:
+    """Orphans fall to this process, so ending children until none is left ends them all."""
+    doomed = [-kernel]
+    while True:
+        for process in doomed:
+            try:
+                os.kill(process, signal.SIGKILL)
+            except OSError:
+                continue
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        select.select([], [], [], 0.002)
+        doomed = _children() if _LINUX else [kernel]
+
+
+def _watch(host: int, kernel: int, signals: int) -> int | None:
+    """The kernel's exit code, or None when the host is gone."""
+    while True:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == kernel:
+                return os.waitstatus_to_exitcode(ended[1])
+        # The host holds the other end of stdin, but so may a fork of it.
+        ready, _, _ = select.select([0, signals], [], [], 1)
+        if 0 in ready or os.getppid() != host:
+            return None
+        if ready and signal.SIGTERM in os.read(signals, 4096):
+            return -signal.SIGKILL
+
+
+def main(host: str, ruleset: str, berth: str, short: str, *command: str) -> int:
+    """Exits as a shell would: with the kernel's code, or 128 and the signal that ended it."""
+    signals, inlet = os.pipe()
+    os.set_blocking(inlet, False)
+    signal.set_wakeup_fd(inlet)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    if _LINUX:
+        _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if (kernel := os.fork()) == 0:
+        _become_kernel(int(ruleset), list(command))
+    code = _watch(int(host), kernel, signals)
+    _end_descendants(kernel)
+    if code is None:
+        import shutil
+
+        for folder in (berth, short):
+            shutil.rmtree(folder, ignore_errors=True)
+        return 0
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,86 @@
+"""The Jupyter protocol over a local kernel's Unix sockets."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import zmq
+import zmq.asyncio
+from jupyter_client.session import Session
+
+from agentkernel.entries.base import Json
+from agentkernel.kernel.outputs import LARGEST_OUTPUT
+from agentkernel.kernel.request import Message, Request
+
+_LARGEST_FRAME = 2**32
+_QUEUED_MESSAGES = 16
+_PARSE_IN_THREAD = 10**6
+
+
+class Wire:
+    def __init__(self, connection: Json, receive: Callable[[Message], None]) -> None:
+        self._session = Session(key=connection["key"].encode())
+        self._session.pack = lambda content: json.dumps(content, default=str).encode()
+        self._receive = receive
+        self._shell = self._connect(zmq.DEALER, connection, "shell")
+        self._control = self._connect(zmq.DEALER, connection, "control")
+        self._iopub = self._connect(zmq.SUB, connection, "iopub")
+        self._iopub.subscribe(b"")
+        self._readers = [
+            asyncio.create_task(self._read(socket))
+            for socket in (self._shell, self._control, self._iopub)
+        ]
+
+    def send(self, request: Request) -> None:
+        socket = self._control if request.kind == "interrupt_request" else self._shell
+        message = self._session.msg(request.kind, request.content)
+        message["header"]["msg_id"] = request.id
+        socket.send_multipart([*self._session.serialize(message), *request.buffers], copy=False)
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.cancel()
+        for socket in (self._shell, self._control, self._iopub):
+            socket.close()
+
+    @staticmethod
+    def _connect(kind: int, connection: Json, channel: str) -> zmq.asyncio.Socket:
+        socket = zmq.asyncio.Context.instance().socket(kind)
+        socket.linger = 0
+        socket.reconnect_ivl = 5
+        socket.rcvhwm = _QUEUED_MESSAGES
+        socket.maxmsgsize = _LARGEST_FRAME
+        socket.connect(f"ipc://{connection['ip']}-{connection[f'{channel}_port']}")
+        return socket
+
+    async def _read(self, socket: zmq.asyncio.Socket) -> None:
+        while True:
+            frames = await socket.recv_multipart(copy=False)
+            if sum(map(len, frames[:7])) > _PARSE_IN_THREAD:
+                message = await asyncio.to_thread(self._parse, frames)
+            else:
+                message = self._parse(frames)
+            if message:
+                self._receive(message)
+            # A ready socket answers at once, so a flood would never let the loop turn.
+            await asyncio.sleep(0)
+
+    def _parse(self, frames: list[zmq.Frame]) -> Message | None:
+        # Signatures prove nothing here: the only peer is the kernel, and its cells hold the key.
+        with suppress(ValueError, TypeError, LookupError, RecursionError):
+            _, parts = self._session.feed_identities(frames, copy=False)
+            _, header, parent, _, content, *buffers = map(memoryview, parts)
+            return Message(
+                kind=str(_load(header)["msg_type"]),
+                parent=str(_load(parent).get("msg_id")),
+                content=_load(content),
+                size=len(content),
+                buffers=buffers,
+            )
+        return None
+
+
+def _load(frame: memoryview) -> dict[str, Any]:
+    return {} if len(frame) > LARGEST_OUTPUT else {**json.loads(str(frame, "utf-8", "replace"))}
