@@ -11,7 +11,8 @@ from . import mirror, packages, runtime
 _KEPT_OUTPUTS = 20
 # A Unix socket's path has 108 bytes, and programs add up to 46 to the temporary folder's.
 _LONGEST_TMPDIR = 60
-_launch_only = ("IPYTHONDIR", "PYTHONUSERBASE")
+# What only the launch needed, and ipykernel's demands for colour.
+_UNWANTED = ("IPYTHONDIR", "PYTHONUSERBASE", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE")
 _own_variables: dict[str, str] = {}
 
 
@@ -21,6 +22,7 @@ def adopt(
     scratch: str,
     variables: dict[str, str],
     secrets: list[str],
+    dropped: list[str],
     inbox: str | None = None,
     sockets: str | None = None,
     mounted_at: str | None = None,
@@ -43,7 +45,7 @@ def adopt(
         tmp = Path(scratch, "tmp")
         tmp.symlink_to(here.tmp)
     tempfile.tempdir = None
-    for name in _launch_only:
+    for name in _UNWANTED:
         os.environ.pop(name, None)
     _own_variables.update(
         HOME=str(here.home),
@@ -54,6 +56,7 @@ def adopt(
         PIP_DISABLE_PIP_VERSION_CHECK="1",
         PIP_ROOT_USER_ACTION="ignore",
         PIP_NO_INPUT="1",
+        TERM="dumb",
         PAGER="cat",
         GIT_PAGER="cat",
         # Else git would walk up from the workspace into the user's repository.
@@ -62,7 +65,7 @@ def adopt(
     runtime.shell().home_dir = str(here.home)
     here.baseline_environ = dict(os.environ)
     here.baseline_path = list(sys.path)
-    set_variables(variables, secrets, dropped=[])
+    set_variables(variables, secrets, dropped)
 
 
 def set_variables(variables: dict[str, str], secrets: list[str], dropped: list[str]) -> None:
@@ -75,10 +78,10 @@ def set_variables(variables: dict[str, str], secrets: list[str], dropped: list[s
     here.secrets |= frozenset(secrets)
 
 
-def prepare(project: str | None) -> None:
+def prepare(project: str | None, private: list[str | None]) -> None:
     """Before a turn, and after any restore."""
     packages.notice_changes()
-    mirror.refresh(project)
+    mirror.refresh(project, private)
     try:
         os.getcwd()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Load this package into a kernel. Run as a script, it also starts the kernel."""
+"""Load this package into a kernel. `main` also starts the kernel."""
 
 import importlib
 import importlib.machinery
@@ -53,7 +53,3 @@ def main(connection_file: str, cloudpickle: str) -> None:
     app = importlib.import_module(f"{PACKAGE}.app").create(connection_file)
     install()
     app.start()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

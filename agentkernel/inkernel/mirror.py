@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 from collections import deque
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,7 +57,7 @@ def make_start_folder() -> None:
             make_folder(folder)
 
 
-def refresh(project: str | None) -> None:
+def refresh(project: str | None, private: Container[str | None] = ()) -> None:
     """Make the mirror match the project. A workspace file always shadows the project's."""
     global _mirror
     old = _known()
@@ -67,7 +68,7 @@ def refresh(project: str | None) -> None:
         _remove(old.links, set())
     make_start_folder()
     _stamps.take()
-    new = _build(project) if project else _Mirror()
+    new = _build(project, private) if project else _Mirror()
     _remove(old.links - new.links, old.folders - new.folders)
     _mirror = new
     if new != old:
@@ -93,7 +94,7 @@ def _relative(path: str | os.PathLike[str]) -> str:
     return relative if found else ""
 
 
-def _build(project: str) -> _Mirror:
+def _build(project: str, private: Container[str | None]) -> _Mirror:
     workspace = str(runtime.current().workspace)
     mirror = _Mirror(project)
     waiting = deque([""])
@@ -102,6 +103,8 @@ def _build(project: str) -> _Mirror:
         _stamps.add(f"{project}/{folder}")
         _stamps.add(f"{workspace}/{folder}")
         for entry in _visible(f"{project}/{folder}"):
+            if entry.path in private:
+                continue
             relative = folder + entry.name
             place = f"{workspace}/{relative}"
             with suppress(OSError):

@@ -35,15 +35,31 @@ def cell_request(code: str, *, silent: bool = False) -> Request:
 
 
 class BaseKernel(ABC):
+    isolation: Isolation
     inbox: Path | None = None
     sockets: Path | None = None
 
-    def __init__(self, launch: Launch, isolation: Isolation) -> None:
-        self.isolation = isolation
+    def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._request: Request | None = None
+        self._step: Request | None = None
         self._one_at_a_time = asyncio.Lock()
         self._end: tuple[Cause, str] | None = None
+        self._releasing: asyncio.Future[None] | None = None
+        self._requests = 0
+        self._variables: dict[str, str] = {}
+
+    @abstractmethod
+    async def start(self) -> None: ...
+
+    @abstractmethod
+    async def suits(self, launch: Launch) -> bool: ...
+
+    @abstractmethod
+    async def prepare(self, launch: Launch) -> None: ...
+
+    @abstractmethod
+    async def has_children(self) -> bool: ...
 
     @abstractmethod
     async def _send(self, request: Request) -> None: ...
@@ -52,7 +68,8 @@ class BaseKernel(ABC):
     async def _send_interrupt(self) -> None: ...
 
     @abstractmethod
-    async def stop(self) -> None: ...
+    async def _release(self) -> None:
+        """End the kernel's processes and free all that it holds, however far `start` got."""
 
     @property
     def alive(self) -> bool:
@@ -64,7 +81,13 @@ class BaseKernel(ABC):
 
     async def execute(self, code: str, *, timeout: float, on_outputs: OnOutputs) -> Execution:
         request = cell_request(code)
-        await self._run_cell(request, timeout, on_outputs)
+        self._step = request
+        try:
+            await self._run_cell(request, timeout, on_outputs)
+        finally:
+            self._step = None
+        if not self.alive:
+            await self.stop()
         status, reason = self._verdict(request)
         if reason and status != "error":
             request.outputs.conclude(stream("stderr", reason + "\n"))
@@ -73,8 +96,15 @@ class BaseKernel(ABC):
         return Execution(status, request.outputs.all(), await self._text(request), reason)
 
     async def interrupt(self) -> None:
-        if self._request:
-            self._request.stop("interrupted", _INTERRUPTED)
+        # A cell may still be waiting for its turn, or for the disk to be measured.
+        for request in filter(None, (self._request, self._step)):
+            if not request.finished:
+                request.stop("interrupted", _INTERRUPTED)
+
+    async def stop(self) -> None:
+        self._ended("The kernel was stopped.")
+        assert self._releasing
+        await asyncio.shield(self._releasing)
 
     async def call(
         self, method: str, params: Json, buffers: Sequence[bytes | memoryview] = ()
@@ -82,6 +112,8 @@ class BaseKernel(ABC):
         request = Request(rpc.REQUEST, {"method": method}, [json.dumps(params).encode(), *buffers])
         await self._run(request)
         if request.reply is None:
+            if not self.alive:
+                await self.stop()
             raise KernelError(self.death or _INTERRUPTED)
         if request.reply.content.get("status") != "ok":
             _log.debug("%s failed: %.10000s", method, request.reply.content.get("traceback"))
@@ -97,10 +129,32 @@ class BaseKernel(ABC):
             self._request.receive(message)
 
     def _ended(self, reason: str, cause: Cause = "died") -> None:
-        """Record why the kernel is gone, or is about to be. The first reason stands."""
+        """The kernel is gone, or has to go. The first reason stands."""
         self._end = self._end or (cause, reason)
+        self._releasing = self._releasing or asyncio.ensure_future(self._release())
         if self._request:
             self._request.news.set()
+
+    def _activity(self) -> int | None:
+        return None if self._request else self._requests
+
+    def _take_on(self, launch: Launch, variables: dict[str, str]) -> Json:
+        """Switch to `launch`, and return what the kernel needs to set its variables."""
+        dropped = sorted(self._variables.keys() - variables.keys())
+        self._launch, self._variables = launch, variables
+        return {"variables": variables, "secrets": launch.settings.pass_env, "dropped": dropped}
+
+    async def _greet(self, seconds: float) -> None:
+        """Wait until the kernel both answers and is heard publishing, which begins later."""
+        try:
+            async with asyncio.timeout(seconds):
+                while self.alive:
+                    request = Request("kernel_info_request", {}, [])
+                    await self._run(request)
+                    if request.started:
+                        return
+        except TimeoutError:
+            self._ended(f"The kernel did not answer within {seconds:g} s.")
 
     async def _run_cell(self, request: Request, timeout: float, on_outputs: OnOutputs) -> None:
         await self._run(request, timeout, on_outputs)
@@ -111,6 +165,7 @@ class BaseKernel(ABC):
         # A caller that is cancelled leaves the request to wind down, and the next one waits for it.
         await self._one_at_a_time.acquire()
         self._request = request
+        self._requests += 1
         following = asyncio.ensure_future(self._follow(request, timeout))
         try:
             while not (await asyncio.wait([following], timeout=_TICK))[0]:
@@ -123,6 +178,8 @@ class BaseKernel(ABC):
 
     async def _follow(self, request: Request, timeout: float) -> None:
         try:
+            if request.stopped:
+                return
             if self.alive:
                 await self._send(request)
             deadline = time.monotonic() + (timeout or math.inf)
@@ -133,8 +190,6 @@ class BaseKernel(ABC):
                     request.stop("timeout", f"{reason} The step_timeout setting raises it.")
             if request.stopped:
                 await self._cut_short(request, *request.stopped)
-            if not self.alive:
-                await self.stop()
         finally:
             self._request = None
             self._one_at_a_time.release()

@@ -50,9 +50,10 @@ class Berth:
         for folder in (self.work, self.inbox, self.tmp, self.sockets, self.scratch):
             folder.mkdir(mode=0o700, parents=True)
 
-    def become(self, work: Path) -> None:
-        """The session's files are at all times in `work` or beside it, never in the berth."""
+    def become(self, work: Path) -> Path:
+        """Returns the real path. A crash leaves the files in `work` or beside it, never here."""
         work.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        work = work.parent.resolve() / work.name
         previous = work.with_name(f"{work.name}.previous")
         _move_contents(previous, work)
         if work.is_symlink():
@@ -61,6 +62,7 @@ class Berth:
             work.rename(previous)
         self.work.rename(work)
         _move_contents(previous, work)
+        return work
 
     def remove(self) -> None:
         while self._locks:

@@ -56,6 +56,10 @@ class Kernel(Protocol):
     @property
     def alive(self) -> bool: ...
 
+    @property
+    def death(self) -> str | None:
+        """One sentence on why the kernel is not `alive`, also when it ended between requests."""
+
     async def suits(self, launch: Launch) -> bool:
         """False when only a new kernel can give `launch` its interpreter, policy or project."""
 
@@ -63,7 +67,10 @@ class Kernel(Protocol):
         """Before a turn: refresh the project's mirror, and take on the limits and variables."""
 
     async def execute(self, code: str, *, timeout: float, on_outputs: OnOutputs) -> Execution:
-        """Run a cell. However it ends, the kernel is afterwards either idle or not `alive`."""
+        """Run a cell. However it ends, the kernel is afterwards either idle or not `alive`.
+
+        A `timeout` of 0 is no limit.
+        """
 
     async def interrupt(self) -> None:
         """Stop the running request. A cell that will not stop costs the kernel its life."""

@@ -1,74 +1,179 @@
-"""A kernel on this machine."""
+"""A kernel on this machine: started for a launch, and then adopted by a session."""
 
 import asyncio
 import importlib
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentkernel.errors import KernelError, StorageError
-from agentkernel.kernel import environment
+from agentkernel.kernel import interpreter, isolation, memory
 from agentkernel.kernel.base import BaseKernel
 from agentkernel.kernel.berth import Berth
-from agentkernel.kernel.interface import Isolation, Launch
+from agentkernel.kernel.interface import Launch, OnOutputs
 from agentkernel.kernel.layout import start_folder
+from agentkernel.kernel.limits import Limits
 from agentkernel.kernel.process import Process
-from agentkernel.kernel.request import Message, Request
+from agentkernel.kernel.request import Request
+from agentkernel.kernel.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from agentkernel.kernel.wire import Wire
 
+_SECONDS_TO_START = 120
+_SECONDS_TO_FILL_MEMORY = 0.01
+
+
+def fixed_at_launch(launch: Launch) -> tuple[object, ...]:
+    """What a running kernel cannot change."""
+    settings = launch.settings
+    return (
+        *interpreter.identity(launch),
+        *(launch.project, launch.notebook_dir, launch.store),
+        *(settings.isolation, settings.network, settings.read_paths, settings.write_paths),
+        *(settings.storage_dir, settings.memory_dir, settings.gateway_url),
+    )
+
 
 class LocalKernel(BaseKernel):
     def __init__(self, launch: Launch) -> None:
-        super().__init__(launch, Isolation("none", "None."))
+        super().__init__(launch)
+        self._fixed = fixed_at_launch(launch)
         self._berth = Berth(launch.store)
         self.inbox, self.sockets = self._berth.inbox, self._berth.sockets
+        self._spawning: asyncio.Future[None] | None = None
+        self._process: Process | None = None
         self._wire: Wire | None = None
+        self._watching: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
-        self._berth.create()
-        self._process = Process(self._launch, self._berth, [], -1, {})
         loop = asyncio.get_running_loop()
-        def wait():
-            reason = self._process.wait()
-            with suppress(RuntimeError):
-                loop.call_soon_threadsafe(self._ended, reason)
-        threading.Thread(target=wait, daemon=True).start()
+        self._spawning = asyncio.ensure_future(asyncio.to_thread(self._spawn, loop))
+        await asyncio.shield(self._spawning)
+        assert self._process
+        # jupyter_client takes about as long to import as the kernel takes to start.
         wire = await asyncio.to_thread(importlib.import_module, "agentkernel.kernel.wire")
-        self._heard = asyncio.Event()
         self._wire = wire.Wire(self._process.connection, self._receive)
-        while not self._heard.is_set():
-            await self.call("runtime.python_series", {})
-
-    def _receive(self, message: Message) -> None:
-        if message.kind == "status":
-            self._heard.set()
-        super()._receive(message)
+        await self._greet(_SECONDS_TO_START)
+        if not self.alive:
+            await self.stop()
+            words = self._process.last_words
+            fix = " Install ipykernel there." if "No module named" in words else ""
+            python = self._launch.interpreter
+            raise KernelError(f"Cannot start a kernel with {python}. {words or self.death}{fix}")
+        self._own_processes = memory.descendants(self._process.pid)
 
     async def adopt(self, launch: Launch, work: Path) -> None:
-        self._berth.become(work)
-        await self.call("adoption.adopt", dict(work=str(work), start=str(start_folder(work, launch.project, launch.notebook_dir)), scratch=str(self._berth.scratch), variables=environment.allowed(launch.environ, launch.settings), secrets=list(launch.settings.pass_env), inbox=str(self.inbox), sockets=str(self.sockets)))
+        assert self._process
+        berth = self._berth
+        try:
+            work = await asyncio.to_thread(berth.become, work)
+        except OSError as error:
+            raise _unwritable(work, error) from error
+        self._variables = self._sandbox.first_variables
+        await self.call(
+            "adoption.adopt",
+            {
+                "work": str(work),
+                "start": str(start_folder(work, launch.project, launch.notebook_dir)),
+                "scratch": str(berth.scratch),
+                "inbox": str(berth.inbox),
+                "sockets": str(berth.sockets),
+                "mounted_at": str(berth.work) if self.isolation.mode == "bubblewrap" else None,
+                **self._take_on(launch, self._sandbox.variables(launch)),
+            },
+        )
+        self._limits = Limits(launch.settings, self._process.pid, [work, berth.tmp], self._overran)
+        self._watching = asyncio.create_task(self._limits.watch_background(self._activity))
 
     async def suits(self, launch: Launch) -> bool:
-        return launch.interpreter == self._launch.interpreter
+        if not self.alive or fixed_at_launch(launch) != self._fixed:
+            return False
+        return self._sandbox.unchanged() or await asyncio.to_thread(
+            self._sandbox.still_fits, self._own_processes[-1]
+        )
+
+    async def is_ready_for(self, launch: Launch) -> bool:
+        """Whether this spare is as good as a kernel started now."""
+
+        def intact() -> bool:
+            same_python = interpreter.examine(launch) == self._sandbox.python
+            return same_python and self._berth.work.is_dir() and self._berth.scratch.is_dir()
+
+        return await self.suits(launch) and await asyncio.to_thread(intact)
 
     async def prepare(self, launch: Launch) -> None:
-        self._launch = launch
-        await self.call("adoption.prepare", {"project": str(launch.project)})
+        settings = self._limits.settings = launch.settings
+        if launch != self._launch:
+            await self.call(
+                "adoption.set_variables", self._take_on(launch, self._sandbox.variables(launch))
+            )
+        private = [str(launch.store), settings.storage_dir, settings.memory_dir]
+        await self.call("adoption.prepare", {"project": str(launch.project), "private": private})
 
     async def has_children(self) -> bool:
-        return False
+        def look(warden: int) -> bool:
+            others = set(memory.descendants(warden)) - set(self._own_processes)
+            return any(map(memory.is_a_cells_own, others))
+
+        assert self._process
+        return self.alive and await asyncio.to_thread(look, self._process.pid)
+
+    def _spawn(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.isolation = isolation.describe(self._launch.settings)
+        try:
+            self._berth.create()
+        except OSError as error:
+            raise _unwritable(self._launch.store, error) from error
+        self._sandbox = Sandbox(self._launch, self.isolation.mode)
+        process = self._process = Process(self._sandbox, self._berth)
+
+        def await_death() -> None:
+            reason = process.wait()
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(self._ended, reason)
+
+        threading.Thread(target=await_death, name="agentkernel-warden", daemon=True).start()
+        self._berth.sweep_neighbours()
+
+    async def _run_cell(self, request: Request, timeout: float, on_outputs: OnOutputs) -> None:
+        await self._limits.before_step()
+        watching = asyncio.create_task(self._limits.watch_step(request))
+        began = time.monotonic()
+        try:
+            await super()._run_cell(request, timeout, on_outputs)
+        finally:
+            watching.cancel()
+        if self.alive and time.monotonic() - began > _SECONDS_TO_FILL_MEMORY:
+            await self._limits.check_memory()
+        await self._limits.check_disk(request)
+
+    def _overran(self, reason: str) -> None:
+        self._ended(reason, "limit")
 
     async def _send(self, request: Request) -> None:
+        assert self._wire
         self._wire.send(request)
 
     async def _send_interrupt(self) -> None:
-        self._wire.send(Request("interrupt_request", {}, []))
+        await self._send(Request("interrupt_request", {}, []))
 
-    async def stop(self) -> None:
-        self._ended("The kernel was stopped.")
-        self._wire.close()
-        await asyncio.to_thread(self._process.end)
-        self._berth.remove()
+    async def _release(self) -> None:
+        if self._watching:
+            self._watching.cancel()
+        if self._spawning:
+            await asyncio.wait([self._spawning])
+        if self._wire:
+            self._wire.close()
+        if self._process:
+            await asyncio.to_thread(self._process.end)
+        await asyncio.to_thread(self._berth.remove)
+
+
+def _unwritable(folder: Path, error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot set up the kernel's folders in {folder}: {error.strerror}. Make room or grant "
+        "access there, or choose another folder with the storage_dir setting."
+    )

@@ -6,17 +6,18 @@ import secrets
 import signal
 import subprocess
 import sys
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from agentkernel.kernel import environment, sources
+from agentkernel.kernel import sources
 from agentkernel.kernel.berth import Berth
-from agentkernel.kernel.interface import Launch
+from agentkernel.kernel.sandbox import Sandbox
 
 _CHANNELS = ("shell", "iopub", "stdin", "control", "hb")
+# Run as a script, boot.py would put its own folder on `sys.path`.
+_BOOT = "import runpy, sys; runpy.run_path(sys.argv[1])['main'](*sys.argv[2:])"
 _CRASH = "The kernel crashed with {}, a fault in compiled code such as an extension module."
-_SIGNALS = {
+_SIGNALS: dict[int, str] = {
     signal.SIGSEGV: _CRASH.format("a segmentation fault"),
     signal.SIGBUS: _CRASH.format("a bus error"),
     signal.SIGILL: _CRASH.format("an illegal instruction"),
@@ -28,37 +29,35 @@ _SIGNALS = {
 class Process:
     """Creating one blocks, and so do its methods."""
 
-    def __init__(
-        self, launch: Launch, berth: Berth, prefix: list[str], ruleset: int, extra: dict[str, str]
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, berth: Berth) -> None:
         self.connection = {
             "transport": "ipc",
             "ip": str(berth.scratch / "kernel"),
             "key": secrets.token_hex(16),
             **{f"{channel}_port": number for number, channel in enumerate(_CHANNELS, 1)},
         }
+        # The last line that the kernel printed before it took over its own output.
+        self.last_words = ""
         connection_file = berth.scratch / "kernel.json"
         connection_file.write_text(json.dumps(self.connection))
-        warden = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
-        warden += map(str, (os.getpid(), ruleset, berth.folder, berth.short))
-        # With -c, the folder of boot.py stays off `sys.path`.
-        run = "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0])['main'](*sys.argv[1:])"
-        kernel = [launch.interpreter, "-c", run, str(sources.inkernel() / "boot.py")]
-        kernel += map(str, (connection_file, sources.cloudpickle()))
-        scratch = str(berth.scratch)
-        self._stderr = tempfile.TemporaryFile(dir=berth.short)  # noqa: SIM115
-        self._warden = subprocess.Popen(
-            [*warden, *prefix, *kernel],
-            env=environment.allowed(launch.environ, launch.settings)
-            | extra
-            | {"HOME": scratch, "IPYTHONDIR": scratch, "TMPDIR": scratch},
-            cwd=scratch,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=self._stderr,
-            pass_fds=[ruleset] if ruleset >= 0 else [],
-            start_new_session=True,
-        )
+        kernel = [sandbox.python.executable, "-c", _BOOT, sources.inkernel() / "boot.py"]
+        kernel += [connection_file, sources.cloudpickle()]
+        variables = dict.fromkeys(("HOME", "IPYTHONDIR", "TMPDIR"), str(berth.scratch))
+        variables["PYTHONUSERBASE"] = sandbox.python.user_base
+        self._stderr = berth.folder / "stderr"
+        with sandbox.entry(berth) as entry, self._stderr.open("wb") as stderr:
+            warden = [sys.executable, "-I", "-S", Path(__file__).with_name("warden.py")]
+            warden += map(str, (os.getpid(), entry.ruleset, int(entry.cut_network)))
+            self._warden = subprocess.Popen(
+                [*warden, berth.folder, berth.short, *entry.wrapper, *kernel],
+                env=sandbox.first_variables | variables,
+                cwd=berth.scratch,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=stderr,
+                pass_fds=[entry.ruleset] if entry.ruleset >= 0 else [],
+                start_new_session=True,
+            )
         self.pid = self._warden.pid
 
     def wait(self) -> str:
@@ -68,18 +67,12 @@ class Process:
         if number not in signal.valid_signals():
             return f"The kernel exited with code {code}."
         unusual = f"The kernel was ended by signal {number} ({signal.strsignal(number)})."
-        return _SIGNALS.get(number, unusual)  # type: ignore[call-overload,no-any-return]
-
-    def last_words(self) -> str:
-        """The end of what was printed before the kernel took over its own output."""
-        with suppress(ValueError):
-            lines = os.pread(self._stderr.fileno(), 2**16, 0).decode(errors="replace").splitlines()
-            return lines[-1][:500] if lines else ""
-        return ""
+        return _SIGNALS.get(number, unusual)
 
     def end(self) -> None:
         self._warden.terminate()
         self._warden.wait()
-        self._stderr.close()
         if self._warden.stdin:
             self._warden.stdin.close()
+        with suppress(OSError, IndexError), self._stderr.open(errors="replace") as stderr:
+            self.last_words = stderr.read(2**16).splitlines()[-1][:500]

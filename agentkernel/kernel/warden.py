@@ -1,19 +1,23 @@
 """The parent of a local kernel: it ends the kernel and all its descendants when the host is gone.
 
 The host runs this file as a script, outside the sandbox, so it imports only the standard library.
-Arguments: the host's process id, a Landlock ruleset's descriptor or -1, the two folders to remove
-after the host, and the kernel's command.
+Arguments: the host's process id, a Landlock ruleset's descriptor or -1, 1 to cut the network, the
+two folders to remove after the host, and the kernel's command.
 """
 
 import ctypes
 import os
 import select
 import signal
+import struct
 import sys
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 36, 38
 _LANDLOCK_RESTRICT_SELF = 446
 _CAPABILITY_VERSION_3 = 0x20080522
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER = 22, 2
+# For each machine, its audit number and the number of socket().
+SOCKET_CALLS = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
 _LINUX = sys.platform == "linux"
 
 
@@ -23,7 +27,32 @@ def _libc(function: str, *arguments: object) -> None:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def _become_kernel(ruleset: int, command: list[str]) -> None:
+def _cut_network() -> None:
+    """Refuse to make network sockets. Landlock's own rules miss protocols other than TCP and UDP."""
+    machine, socket_call = SOCKET_CALLS[os.uname().machine]
+    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    io_uring_setup, x32_calls, unix, netlink = 425, 0x40000000, 1, 16
+    allow, refuse = 0x7FFF0000, 0x00050000 | 13  # EACCES
+    # Each line: the operation, how many lines to skip if true and if false, and the operand.
+    program = [
+        (load, 0, 0, 4),  # the architecture
+        (if_equal, 0, 7, machine),
+        (load, 0, 0, 0),  # the system call
+        (if_at_least, 5, 0, x32_calls),
+        (if_equal, 4, 0, io_uring_setup),
+        (if_equal, 0, 4, socket_call),
+        (load, 0, 0, 16),  # its first argument
+        (if_equal, 2, 0, unix),
+        (if_equal, 1, 0, netlink),
+        (answer, 0, 0, refuse),
+        (answer, 0, 0, allow),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in program))
+    header = struct.pack("HP", len(program), ctypes.addressof(code))
+    _libc("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header, 0, 0)
+
+
+def _become_kernel(ruleset: int, cut_network: bool, command: list[str]) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if _LINUX:
@@ -38,6 +67,8 @@ def _become_kernel(ruleset: int, command: list[str]) -> None:
         _libc("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3), (ctypes.c_uint32 * 6)())
         _libc("syscall", _LANDLOCK_RESTRICT_SELF, ruleset, 0)
         os.close(ruleset)
+    if cut_network:
+        _cut_network()
     os.execv(command[0], command)
 
 
@@ -85,7 +116,7 @@ def _watch(host: int, kernel: int, signals: int) -> int | None:
             return -signal.SIGKILL
 
 
-def main(host: str, ruleset: str, berth: str, short: str, *command: str) -> int:
+def main(host: str, ruleset: str, cut_network: str, berth: str, short: str, *command: str) -> int:
     """Exits as a shell would: with the kernel's code, or 128 and the signal that ended it."""
     signals, inlet = os.pipe()
     os.set_blocking(inlet, False)
@@ -95,7 +126,7 @@ def main(host: str, ruleset: str, berth: str, short: str, *command: str) -> int:
     if _LINUX:
         _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     if (kernel := os.fork()) == 0:
-        _become_kernel(int(ruleset), list(command))
+        _become_kernel(int(ruleset), cut_network == "1", list(command))
     code = _watch(int(host), kernel, signals)
     _end_descendants(kernel)
     if code is None:

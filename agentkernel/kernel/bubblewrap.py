@@ -1,0 +1,71 @@
+"""Confinement by namespaces: the kernel gets a file system that holds only what it may use."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from agentkernel.kernel.berth import Berth
+from agentkernel.kernel.policy import GPUS, Policy
+
+_NAMESPACES = ["--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
+_SPECIAL = ["--proc", "/proc", "--dev", "/dev"]
+
+
+@functools.cache
+def obstacle() -> str | None:
+    """Why bubblewrap does not work here, if it does not."""
+    if not (program := shutil.which("bwrap")):
+        return "bwrap is not installed (the package is usually called bubblewrap)"
+    trial = [program, *_NAMESPACES, "--ro-bind", "/", "/", *_SPECIAL, "true"]
+    try:
+        result = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"bwrap does not run ({error})"
+    refusal = result.stderr.decode(errors="replace").strip()
+    return (
+        f"this machine does not let bwrap make a sandbox ({refusal})" if result.returncode else None
+    )
+
+
+def command(policy: Policy, berth: Berth, network: bool) -> list[str]:
+    """What goes before the kernel's command."""
+    closed = berth.folder / "closed"
+    closed.touch(mode=0)
+    mounts: dict[Path, list[object]] = {Path("/tmp"): ["--bind", berth.tmp]}
+    for path, access in policy.rules.items():
+        if access == "hide":
+            mounts[path] = ["--tmpfs"] if path.is_dir() else ["--ro-bind", closed]
+        else:
+            mounts[path] = ["--bind" if access == "write" else "--ro-bind", path]
+    sealed = [path for path, how in mounts.items() if how == ["--tmpfs"] and path != policy.store]
+    # The store's stand-in stays writable: adoption moves the working folder within it.
+    mounts |= {policy.store: ["--tmpfs"], Path("/proc"): ["--proc"], Path("/dev"): ["--dev"]}
+    mounts |= {path: ["--bind", path] for path in (berth.work, berth.scratch)}
+    mounts |= {path: ["--ro-bind", path] for path in (berth.inbox, berth.sockets)}
+    mounts |= {path: ["--dev-bind", path] for name in GPUS for path in Path("/dev").glob(name)}
+    for link, target in policy.links.items():
+        if policy.access(link.parent) == "hide":
+            mounts.setdefault(link, ["--symlink", target])
+
+    words: list[object] = [shutil.which("bwrap"), *_NAMESPACES]
+    words += ["--share-net"] if network else []
+    for path in sorted(mounts):
+        words += [*mounts[path], path]
+    for path in (*sealed, "/"):
+        words += ["--remount-ro", path]
+    return [*map(str, words), "--chdir", str(berth.scratch), "--"]
+
+
+def enforces(policy: Policy, process: int) -> bool:
+    """Whether the sandbox around `process` shows and hides what `policy` asks for now."""
+
+    def shows(path: Path) -> bool:
+        try:
+            return os.path.samestat(os.lstat(f"/proc/{process}/root{path}"), os.lstat(path))
+        except OSError:
+            return False
+
+    data = (path for path in policy.data if policy.access(path) != "hide" and path.exists())
+    return all(map(shows, data)) and not any(map(shows, policy.secrets()))

@@ -1,0 +1,61 @@
+"""The size of a session's working folders, measured no more often than is needed."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+# Walking the folders may take a twentieth of the time.
+_REST = 20
+
+
+class DiskUse:
+    """Methods other than `may_exceed` and `due` block."""
+
+    def __init__(self, folders: list[Path]) -> None:
+        self._folders = folders
+        self.size = 0
+        self._free = 0
+        self._growth = 0
+        self._next_walk = 0.0
+
+    def may_exceed(self, limit: int) -> bool:
+        """The folders can hardly have grown by more than the disk's free space has shrunk."""
+        free = self._free_space()
+        self._growth += max(0, self._free - free)
+        self._free = free
+        return self.size + self._growth > limit
+
+    def due(self, limit: int) -> bool:
+        return self.may_exceed(limit) or time.monotonic() >= self._next_walk
+
+    def measure(self) -> int:
+        began = time.monotonic()
+        self._free, self._growth = self._free_space(), 0
+        self.size = _size(self._folders)
+        ended = time.monotonic()
+        self._next_walk = ended + _REST * (ended - began)
+        return self.size
+
+    def _free_space(self) -> int:
+        try:
+            return shutil.disk_usage(self._folders[0]).free
+        except OSError:
+            return 0
+
+
+def _size(folders: list[Path]) -> int:
+    total = 0
+    waiting = list(map(str, folders))
+    while waiting:
+        with suppress(OSError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(entry.path)
+                elif entry.is_file(follow_symlinks=False):
+                    with suppress(OSError):
+                        # A sparse file counts in full, because a checkpoint has to read it all.
+                        status = entry.stat(follow_symlinks=False)
+                        total += status.st_size // max(1, status.st_nlink)
+    return total

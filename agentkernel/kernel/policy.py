@@ -1,0 +1,129 @@
+"""Which paths a confined kernel may read and write. Both sandboxes enforce the same policy."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from jupyter_core.paths import jupyter_config_dir, jupyter_data_dir, jupyter_runtime_dir
+
+from agentkernel.inkernel.stamps import Stamps
+from agentkernel.kernel import environment, sources, stores
+from agentkernel.kernel.interface import Launch
+from agentkernel.kernel.interpreter import Interpreter
+
+Access = Literal["read", "write", "hide"]
+
+_SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/sys"),
+    *("/nix/store", "/var/cache/fontconfig", "/var/lib/texmf", "/etc/resolv.conf"),
+)
+_SYSTEM_SECRETS = (
+    *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh"),
+    *("/etc/ssl/private", "/etc/jupyter", "/etc/jupyterhub"),
+)
+GPUS = ("nvidia*", "dri", "kfd", "dxg")
+# Tools make these all the time, and they hold nothing that the visible files do not.
+_HARMLESS = re.compile(r"\.(ipynb_checkpoints|virtual_documents|DS_Store|\w+_cache|hypothesis)")
+_FLEETING = (".~", ".nfs")
+
+
+class Policy:
+    """A survey of the disk as it is now. Of the rules that cover a path, the deepest holds."""
+
+    def __init__(self, launch: Launch, python: Interpreter, variables: Mapping[str, str]) -> None:
+        self.stamps = Stamps()
+        self.stamps.take()
+        self.rules: dict[Path, Access] = {}
+        # The symbolic links on the way to what is shown, and their targets.
+        self.links: dict[Path, str] = {}
+        settings, home = launch.settings, Path.home().resolve()
+        project = launch.project.resolve()
+        granted = [Path(path).resolve() for path in (*settings.read_paths, *settings.write_paths)]
+        # Where the user expects a new file to be readable in the next turn.
+        self.data = [project, *granted]
+        self.store = launch.store.resolve()
+
+        def narrow(paths: Iterable[Path]) -> list[Path]:
+            return [path for path in paths if not home.is_relative_to(path.resolve())]
+
+        prefixes = narrow(python.prefixes)
+        checkouts = [p for p in narrow(python.sources) if not _within(p, prefixes)]
+        to_notebook = [launch.notebook_dir, *launch.notebook_dir.parents]
+        guarded = [folder for folder in to_notebook if folder.is_relative_to(launch.project)]
+
+        self._set("hide", [home, *map(Path, _SYSTEM_SECRETS)])
+        for folder in (*guarded, *checkouts):
+            self._set("hide", self._dotfiles(folder))
+        self._set("read", [*map(Path, _SYSTEM), *prefixes, *checkouts, Path(python.executable)])
+        self._set("read", [sources.inkernel(), sources.cloudpickle(), *narrow(_named(variables))])
+        self._set("read", [launch.project, *map(Path, settings.read_paths)])
+        self._set("write", map(Path, settings.write_paths))
+        self._set("hide", (path for path in self._private(launch) if path.resolve() != project))
+        self._drop_idle_rules()
+
+    def access(self, path: Path) -> Access:
+        return next((self.rules[p] for p in (path, *path.parents) if p in self.rules), "hide")
+
+    def secrets(self) -> list[Path]:
+        """What is hidden inside something readable, and worth a new sandbox if it shows."""
+        hidden = (path for path, access in self.rules.items() if access == "hide")
+        return [path for path in hidden if not _HARMLESS.fullmatch(path.name)]
+
+    def is_data(self, path: Path) -> bool:
+        return _within(path, self.data)
+
+    def _private(self, launch: Launch) -> list[Path]:
+        settings = launch.settings
+        for path in map(Path, (*settings.read_paths, *settings.write_paths)):
+            if not path.is_dir():
+                self.stamps.add(path.parent)
+        own = [Path(path) for path in (settings.storage_dir, settings.memory_dir) if path]
+        for folder in own:
+            with suppress(OSError):  # Only what exists can be hidden.
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        jupyter = map(Path, (jupyter_data_dir(), jupyter_runtime_dir(), jupyter_config_dir()))
+        others = stores.announced(self.stamps) + stores.search(self.data, self.stamps)
+        return [self.store, *own, *jupyter, *others]
+
+    def _dotfiles(self, folder: Path) -> list[Path]:
+        self.stamps.add(folder)
+        with suppress(OSError), os.scandir(folder) as entries:
+            # A link shows no more than its target does.
+            dotted = (e for e in entries if e.name[0] == "." and not e.is_symlink())
+            return [Path(entry) for entry in dotted if not entry.name.startswith(_FLEETING)]
+        return []
+
+    def _set(self, access: Access, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if os.path.exists(path):
+                self.rules[path.resolve()] = access
+                if access != "hide":
+                    self.note_links(path)
+
+    def note_links(self, path: Path) -> None:
+        for step in (*reversed(path.parents), path):
+            if step.is_symlink() and (link := step.parent.resolve() / step.name) not in self.links:
+                self.links[link] = os.readlink(link)
+                self.note_links(link.parent / self.links[link])
+
+    def _drop_idle_rules(self) -> None:
+        for path in sorted(self.rules):
+            access = self.rules.pop(path)
+            around = self.access(path)
+            if access != around and (around, access) != ("write", "read"):
+                self.rules[path] = access
+
+
+def _within(path: Path, folders: Iterable[Path]) -> bool:
+    return any(map(path.is_relative_to, folders))
+
+
+def _named(variables: Mapping[str, str]) -> list[Path]:
+    """The certificates, libraries and wheels that the kernel's variables point at."""
+    paths = variables.get("PIP_FIND_LINKS", "").split()
+    for name in (*environment.CERTIFICATES, "LD_LIBRARY_PATH"):
+        paths += variables.get(name, "").split(os.pathsep)
+    return [Path(path) for path in paths if os.path.isabs(path)]
