@@ -1,0 +1,54 @@
+"""Work out what a restore does to the working folders, without losing a file of the user's."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+from agentkernel.checkpoints.manifest import FOLDERS, HAND, WORKSPACE, Manifests
+from agentkernel.checkpoints.records import File, Root, same_file
+from agentkernel.inkernel.state.chunks import name_of
+
+
+@dataclass
+class FileMoves:
+    """Paths are relative to the work folder, so each starts with its table's name."""
+
+    write: dict[str, File] = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+    # Files to rename before they would be overwritten.
+    aside: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def merge(manifests: Manifests, disk: Root, target: Root, *, fresh_folders: bool) -> FileMoves:
+    moves = FileMoves()
+    for table in FOLDERS:
+        if fresh_folders:
+            files = manifests.read(target, table)
+            moves.write |= {f"{table.name}/{path}": file for path, file in files.items()}
+        for path, present, wanted in manifests.differing(disk, target, table):
+            place = f"{table.name}/{path}"
+            if same_file(present, wanted):
+                continue
+            if present and table is WORKSPACE and manifests.get(disk, HAND, path):
+                _keep(moves, path, present, displaced=wanted is not None, fresh=fresh_folders)
+            elif wanted is None and not fresh_folders:
+                moves.remove.append(place)
+            if wanted:
+                moves.write[place] = wanted
+    return moves
+
+
+def _keep(moves: FileMoves, path: str, file: File, *, displaced: bool, fresh: bool) -> None:
+    kept = path
+    if displaced:
+        if file.kind == "folder":
+            return
+        # Named by content, so that a restore that is run again makes no second copy.
+        mark = name_of((file.content.chunks if file.content else file.target).encode())[-6:]
+        stem, extension = posixpath.splitext(path)
+        kept = f"{stem}.yours-{mark}{extension}"
+        moves.notes.append(f"Your own version of {path} was kept beside it, as {kept}.")
+    if fresh:
+        moves.write[f"{WORKSPACE.name}/{kept}"] = file
+    elif displaced:
+        moves.aside[f"{WORKSPACE.name}/{path}"] = f"{WORKSPACE.name}/{kept}"

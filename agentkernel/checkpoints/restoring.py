@@ -1,0 +1,91 @@
+"""Bring a kernel to a checkpoint. The host verifies every chunk before the kernel sees it."""
+
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import msgspec
+
+from agentkernel.checkpoints import channel
+from agentkernel.checkpoints.manifest import WITH_DATA, Manifests
+from agentkernel.checkpoints.merging import FileMoves, merge
+from agentkernel.checkpoints.records import ChunkName, Name, Root, Text
+from agentkernel.checkpoints.results import Restored
+from agentkernel.checkpoints.saving import Agreement
+from agentkernel.kernel.interface import Kernel
+from agentkernel.store.packfile import Place
+from agentkernel.store.packs import MissingChunkError, Packs
+
+# For each chunk: a file in the kernel's inbox, an offset and a length.
+_Places = dict[str, tuple[str, int, int]]
+
+
+class _Outcome(msgspec.Struct):
+    lost: dict[Name, Text]
+    notes: list[Text]
+
+
+async def restore(
+    manifests: Manifests,
+    kernel: Kernel,
+    target: str | None,
+    *,
+    disk: str | None,
+    fresh_folders: bool,
+    variables: bool,
+) -> tuple[Restored, Agreement]:
+    def prepare() -> tuple[FileMoves, bytes]:
+        root = manifests.root(target)
+        try:
+            moves = merge(manifests, manifests.root(disk), root, fresh_folders=fresh_folders)
+        except MissingChunkError:
+            moves = merge(manifests, Root(), root, fresh_folders=fresh_folders)
+            moves.notes.append("The checkpoint before is damaged, so no file was removed.")
+        tables = {table.name: manifests.read(root, table) for table in WITH_DATA}
+        order = {"tables": tables, "imported": root.imported, "moves": moves}
+        return moves, msgspec.json.encode(order)
+
+    moves, order = await channel.in_thread(prepare)
+    answer, _ = await kernel.call("snapshot.plan", {"unpickle": variables}, [order])
+    needed = await channel.in_thread(channel.checked, answer, list[ChunkName])
+    agreement = Agreement(secrets.token_hex(8), target)
+    async with _supplying(manifests.packs, kernel, needed) as places:
+        supply = await channel.in_thread(msgspec.json.encode, places)
+        answer, _ = await kernel.call("snapshot.restore", {"token": agreement.token}, [supply])
+    outcome = channel.checked(answer, _Outcome)
+    return Restored(outcome.lost, moves.notes + outcome.notes), agreement
+
+
+@asynccontextmanager
+async def _supplying(packs: Packs, kernel: Kernel, needed: list[str]) -> AsyncIterator[_Places]:
+    """Put the chunks within the kernel's reach. Those that are damaged get no place."""
+    if kernel.inbox is None:
+        yield await _send(packs, kernel, needed)
+        return
+    places = await channel.in_thread(_intact_places, packs, needed)
+    files = {pack: packs.folder / pack for pack in {place.pack for place in places.values()}}
+    async with channel.lending(kernel.inbox, files.values()) as lent:
+        names = {pack: lent[file] for pack, file in files.items()}
+        yield {name: (names[at.pack], at.offset, at.length) for name, at in places.items()}
+
+
+def _intact_places(packs: Packs, needed: list[str]) -> dict[str, Place]:
+    checked = packs.check(needed)
+    return {name: place for name in checked for place, intact in checked[name].items() if intact}
+
+
+async def _send(packs: Packs, kernel: Kernel, needed: list[str]) -> _Places:
+    spans: dict[str, Any] = {}
+
+    def chunks() -> Iterator[bytes]:
+        offset = 0
+        for name in dict.fromkeys(needed):
+            with suppress(MissingChunkError):
+                data = packs.read(name)
+                spans[name] = offset, len(data)
+                offset += len(data)
+                yield data
+
+    file = await channel.spool(kernel, chunks()) if needed else ""
+    return {name: (file, offset, length) for name, (offset, length) in spans.items()}

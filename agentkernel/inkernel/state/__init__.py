@@ -1,0 +1,1 @@
+"""Saving and restoring a kernel's variables, files and process state."""
