@@ -1,4 +1,9 @@
-"""The entries that make up what the model sees."""
+"""The entries that make up what the model sees.
+
+Content is Messages API blocks, with two additions that are never sent. An image's `source` is
+`{"type": "blob", "name", "media_type", "width", "height", "size"}`. A text block that the host
+wrote has `note`, its kind, and a note of facts has `told`: a digest by key, `None` for a gone one.
+"""
 
 from msgspec import Struct
 
@@ -19,24 +24,44 @@ class Usage(Struct, frozen=True, kw_only=True):
 
 
 class Sent(Tagged, tag="sent"):
-    """One user message as the model was sent it: tool results, then news, then the prompt."""
+    """One user message as the model was sent it: tool results, then notes, then the prompt."""
 
     content: list[Json]
+    # How many of the `News` since the previous `Sent` it holds. Later ones came as it was written.
+    news: int = 0
 
 
 class Reply(Tagged, tag="reply"):
-    """One answer of the model. `cost` is in US dollars, and `None` when the price is unknown."""
+    """One answer of the model. `cost` is in US dollars, and `None` when the price is unknown.
+
+    An answer that was thrown away has no content, and is here for what it cost.
+    """
 
     content: list[Json]
     model: str
     usage: Usage = Usage()
     cost: float | None = None
+    # The API's stop reason, or "interrupted" or "discarded".
+    stop: str = "end_turn"
 
 
 class Rebase(Tagged, tag="rebase"):
-    """The one way in which the model's view changes other than by growing."""
+    """The one way in which the model's view changes other than by growing.
 
-    system: str
-    tools: list[Json]
+    Every rebase drops the thinking before it. `usage` and `cost` are those of writing `summary`.
+    """
+
+    # "setup", "compaction", "adopted", "memory", "images" or "thinking".
+    reason: str = "setup"
+    # A digest of the model's name, the system prompt and the tools from here on.
+    setup: str = ""
+    # If set, the view is now `messages` and then this many of its last messages.
+    keep: int | None = None
+    messages: list[Json] = []
+    summary: str | None = None
+    # If set, only this many of the latest images stay.
+    images: int | None = None
+    # Digests of the memories to take out.
+    forgotten: list[str] = []
     usage: Usage = Usage()
-    cost: float | None = None
+    cost: float | None = 0.0

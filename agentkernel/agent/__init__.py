@@ -1,0 +1,1 @@
+"""The agent: its loop, what the model sees, and its memory."""

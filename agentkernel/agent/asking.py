@@ -1,0 +1,128 @@
+"""Getting one reply out of a model: streaming, retrying, stopping, and counting the cost."""
+
+import asyncio
+import random
+import secrets
+from collections.abc import Awaitable, Collection
+from contextlib import aclosing
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from agentkernel.agent.draft import Draft
+from agentkernel.entries.base import Json
+from agentkernel.entries.conversation import Reply, Usage
+from agentkernel.events import BlockEnd, BlockStart, Emit, Notice, ReasoningDelta, TextDelta
+from agentkernel.models.interface import Model, ModelFailure, Request
+
+RETRY_WAITS = (0.5, 1.0, 2.0, 4.0, 8.0)
+# A server that cannot be reached at all is more likely off than busy.
+_RETRIES_WHEN_UNREACHABLE = 3
+
+T = TypeVar("T")
+
+
+class Stopped(ModelFailure):
+    def __init__(self) -> None:
+        super().__init__("INTERRUPTED", "Interrupted.")
+
+
+class Asker:
+    """Asks on behalf of one turn."""
+
+    def __init__(self, model: Model, emit: Emit, stop: asyncio.Event) -> None:
+        self.model = model
+        self.spent = 0.0
+        # The server's reason for the last refusal.
+        self.explanation = ""
+        self._emit = emit
+        self._stop = stop
+        self._replies: list[Reply] = []
+
+    async def unless_stopped(self, work: Awaitable[T]) -> T:
+        task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self._stop.wait())
+        try:
+            if not self._stop.is_set():
+                await asyncio.wait((task, stopping), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            stopping.cancel()
+            task.cancel()
+            await asyncio.wait((task,))
+        if task.cancelled():
+            raise Stopped
+        return task.result()
+
+    async def ask(self, request: Request, taken_ids: Collection[str] = (), *, shown: bool) -> Reply:
+        """Try until there is a reply, or a failure that another try would not cure."""
+        retries = 0
+        while True:
+            try:
+                return await self._attempt(request, taken_ids, shown)
+            except ModelFailure as failure:
+                unreachable = failure.code == "MODEL_UNREACHABLE"
+                most = _RETRIES_WHEN_UNREACHABLE if unreachable else len(RETRY_WAITS)
+                if failure.remedy != "retry" or retries >= most:
+                    raise
+                wait = failure.wait or RETRY_WAITS[retries] * random.uniform(0.75, 1)
+                retries += 1
+                cause = failure.message.rpartition(". ")[0]
+                self._emit(Notice(text=f"{cause}. Retry {retries} of {most} in {wait:.1f} s."))
+            await self.unless_stopped(asyncio.sleep(wait))
+
+    def take_replies(self) -> list[Reply]:
+        """The entries for all attempts since the last call. Each holds just what stays shown."""
+        replies, self._replies = self._replies, []
+        return replies
+
+    async def _attempt(self, request: Request, taken_ids: Collection[str], shown: bool) -> Reply:
+        emit = self._emit if shown else lambda event: None
+        draft = Draft(_start_reply(emit), emit, taken_ids)
+        content: list[Json] = []
+        stop = "discarded"
+        try:
+            await self.unless_stopped(self._stream(request, draft))
+            content, stop = draft.content(), str(draft.stop)
+        except Stopped:
+            content, stop = draft.prose(), "interrupted"
+            raise
+        finally:
+            cost = self.model.cost(draft.usage)
+            self.spent += cost or 0
+            self.explanation = draft.explanation
+            name, usage = self.model.name, draft.usage
+            reply = Reply(content=content, model=name, usage=usage, cost=cost, stop=stop)
+            if shown and stop != "discarded":
+                self._replies.append(reply)
+            elif usage != Usage():
+                self._replies.append(replace(reply, content=[], stop="discarded"))
+            discarded = stop == "discarded" or draft.holds_more_than(content)
+            emit(BlockEnd(block=draft.block, discarded=discarded))
+            if discarded and content:
+                _show_again(content, emit)
+        return reply
+
+    async def _stream(self, request: Request, draft: Draft) -> None:
+        async with aclosing(self.model.stream(request)) as events:
+            async for event in events:
+                draft.feed(event)
+
+
+def block_id(kind: str) -> str:
+    return f"{kind}-{secrets.token_hex(6)}"
+
+
+def _start_reply(emit: Emit) -> str:
+    block = block_id("reply")
+    emit(BlockStart(block=block, kind="reply", label="Thinking"))
+    return block
+
+
+def _show_again(content: list[Json], emit: Emit) -> None:
+    """A block is taken back only as a whole, so the prose that stays is sent anew."""
+    block = _start_reply(emit)
+    for part in content:
+        if part.get("text"):
+            emit(TextDelta(block=block, text=part["text"]))
+        elif part.get("thinking"):
+            emit(ReasoningDelta(block=block, text=part["thinking"]))
+    emit(BlockEnd(block=block))

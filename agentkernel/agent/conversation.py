@@ -1,0 +1,128 @@
+"""One turn's hold on the conversation: it writes each user message, and keeps the view sendable."""
+
+import asyncio
+from typing import Any
+
+from agentkernel.agent import images, notes, recall
+from agentkernel.agent.asking import Asker
+from agentkernel.agent.budget import LEAST_ROOM, Budget, message_tokens
+from agentkernel.agent.interface import Briefing, Journal, Toolbox
+from agentkernel.agent.memory import MemoryItem
+from agentkernel.agent.pending import pending_blocks, read_pending
+from agentkernel.agent.prompt import system_prompt
+from agentkernel.agent.text import digest, sendable, tokens
+from agentkernel.agent.view import View, for_api, read_view, user
+from agentkernel.entries.base import Json
+from agentkernel.entries.conversation import Rebase, Sent
+from agentkernel.errors import AgentKernelError
+from agentkernel.events import Emit, Notice
+from agentkernel.models.interface import Model, ModelFailure, Request
+from agentkernel.settings import Settings
+
+
+class Conversation:
+    def __init__(
+        self,
+        model: Model,
+        journal: Journal,
+        tools: Toolbox,
+        briefing: Briefing,
+        settings: Settings,
+        emit: Emit,
+        stop: asyncio.Event,
+        prompt: str = "",
+    ) -> None:
+        self.journal = journal
+        self.briefing = briefing
+        self.settings = settings
+        self.emit = emit
+        self.asker = Asker(model, emit, stop)
+        self.prompt = [notes.text_block(sendable(prompt))] if prompt.strip() else []
+        self._system = sendable(system_prompt(briefing.instructions))
+        self._tools = list(tools.definitions)
+        self._setup = digest([model.name, self._system, self._tools])
+        self._memory_is_broken = False
+        self.overhead = tokens(self._system) + tokens(self._tools) + 10 * len(self._tools)
+        self.budget = Budget(0, self.overhead + message_tokens([user(self.prompt)]))
+        self._sees_images = True
+
+    async def measure(self, at_most: int | None = None) -> None:
+        """Learn how large a request may be. Raises if the prompt can never fit."""
+        abilities = await self.asker.unless_stopped(self.asker.model.abilities())
+        self._sees_images = abilities.sees_images
+        window = abilities.window - abilities.max_output
+        limit = min(window, self.settings.context_limit or window, at_most or window)
+        self.budget = Budget(limit, self.budget.fixed)
+        if self.budget.room >= LEAST_ROOM:
+            return
+        ours = limit == self.settings.context_limit
+        fix = "raise context_limit" if ours else "use a model with a larger window"
+        if self.overhead + LEAST_ROOM + 100 > limit:
+            raise ModelFailure(
+                "CONTEXT_OVERFLOW",
+                f"A request may have {limit:,} tokens, but the instructions and tools need about "
+                f"{self.overhead + LEAST_ROOM + 100:,}. Shorten them, or {fix}.",
+            )
+        raise ModelFailure(
+            "PROMPT_TOO_LONG",
+            f"The prompt has about {self.budget.fixed - self.overhead:,} tokens, and there is "
+            f"room for {limit - self.overhead - LEAST_ROOM:,}. Put the long part in a file, "
+            f"or {fix}.",
+        )
+
+    async def view(self) -> View:
+        return await asyncio.to_thread(read_view, self.journal.entries())
+
+    async def send(self, *, new_turn: bool) -> None:
+        """Log the next user message: all that is pending, what changed, then a turn's prompt."""
+        facts = await self.briefing.facts() if self.prompt else None
+        memories = await self.memories()
+        pending = read_pending(self.journal.entries())
+
+        def compose() -> list[Json]:
+            content = pending_blocks(
+                pending, self.journal, self.budget, new_turn=new_turn, sees_images=self._sees_images
+            )
+            if facts is not None:
+                told = [*read_view(self.journal.entries()).messages, user(content)]
+                content += self.present(facts, memories, told)
+            return content + self.prompt if new_turn else content
+
+        if content := await asyncio.to_thread(compose):
+            await self.journal.append(Sent(content=content, news=pending.fresh_news))
+
+    def present(
+        self, facts: dict[str, str], memories: list[MemoryItem], told: list[Json]
+    ) -> list[Json]:
+        """Notes of the facts and the memories that the messages `told` do not hold."""
+        memory = recall.memory_note(memories, told, self.budget.memory)
+        return memory + notes.facts_note(facts, View(told).blocks, self.budget.facts)
+
+    async def settle(self) -> View:
+        """The view, once it suits the model, the tools and the memory as they are now."""
+        view, memories = await self.view(), await self.memories()
+        gone = await asyncio.to_thread(recall.forgotten, memories, view.messages)
+        keep = images.images_to_keep(view.messages)
+        if not self._sees_images and images.images_in(view.messages):
+            keep = 0
+        if gone or keep is not None or view.setup != self._setup:
+            reason = "memory" if gone else "setup" if keep is None else "images"
+            return await self.rebase(reason, forgotten=gone, images=keep)
+        return view
+
+    async def rebase(self, reason: str, **changes: Any) -> View:
+        await self.journal.append(Rebase(reason=reason, setup=self._setup, **changes))
+        return await self.view()
+
+    async def request(self, view: View) -> Request:
+        messages = await asyncio.to_thread(for_api, view.messages, self.journal.get_blob)
+        return Request(self._system, self._tools, messages, self.settings.effort)
+
+    async def memories(self) -> list[MemoryItem]:
+        try:
+            return await asyncio.to_thread(self.briefing.memory.items)
+        except AgentKernelError as error:
+            if not self._memory_is_broken:
+                self.emit(Notice(text=f"Going on without memory. {error}"))
+            self._memory_is_broken = True
+            return []

@@ -1,0 +1,68 @@
+"""What the agent needs of its host."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from agentkernel.agent.memory import Memory
+from agentkernel.entries import Entry
+from agentkernel.entries.base import Json
+from agentkernel.entries.session import Failure, StepFinished, TurnStatus
+from agentkernel.models.interface import ModelFailure
+
+__all__ = ["Briefing", "Journal", "ModelFailure", "Outcome", "ToolCall", "Toolbox"]
+
+
+class Journal(Protocol):
+    """A session's history. All but `append` may be called from a thread."""
+
+    def entries(self) -> Sequence[Entry]:
+        """The current branch, oldest first."""
+
+    async def append(self, *entries: Entry) -> None:
+        """Return once the entries are durable."""
+
+    def put_blob(self, data: bytes) -> str: ...
+
+    def get_blob(self, name: str) -> bytes: ...
+
+    def outputs(self, step: StepFinished) -> list[Json]:
+        """A step's nbformat outputs, with images inline."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    input: Json
+
+
+class Toolbox(Protocol):
+    @property
+    def definitions(self) -> list[Json]: ...
+
+    async def run(self, call: ToolCall) -> object:
+        """Run any call, valid or not: log `StepStarted` and `StepFinished`, and emit its events."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What the model is told beside the conversation."""
+
+    # The user's `system` text.
+    instructions: str | None
+    # What is true now, as sentences. The model is shown a key when its fact is gone.
+    facts: Callable[[], Awaitable[dict[str, str]]]
+    # The kernel's variables, each with its description.
+    variables: Callable[[], Awaitable[dict[str, str]]]
+    memory: Memory
+    # Called in a thread with each new summary.
+    remember_summary: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a turn ended. `error` says why for "error", "limit" and "refused"."""
+
+    status: TurnStatus
+    error: Failure | None = None

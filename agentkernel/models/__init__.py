@@ -1,0 +1,1 @@
+"""The way to a model: the Messages API, behind a small interface."""
