@@ -87,6 +87,12 @@ class KernelError(AgentKernelError):
     code = "KERNEL_ERROR"
 
 
+class ModelError(AgentKernelError):
+    """The model failed outside a turn, as in `compact()`. In a turn, it is the turn's error."""
+
+    code = "MODEL_ERROR"
+
+
 class IsolationUnavailableError(AgentKernelError):
     """The isolation that the settings ask for cannot be had on this machine."""
 

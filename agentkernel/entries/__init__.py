@@ -17,6 +17,7 @@ from agentkernel.entries.session import (
     StepFinished,
     StepStarted,
     Synced,
+    SystemFilled,
     SystemSet,
     TurnEnded,
     TurnStarted,
@@ -37,6 +38,7 @@ Entry = (
     | Synced
     | StateChanged
     | SystemSet
+    | SystemFilled
     | SchemaSet
     | Moved
     | CommandRan

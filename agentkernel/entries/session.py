@@ -84,6 +84,8 @@ class Checkpointed(Tagged, tag="checkpointed"):
 
     checkpoint: str
     unsaved: dict[str, str] = {}
+    # A remote kernel's save says nothing about the working folders on this machine.
+    remote: bool = False
 
 
 class Retargeted(Tagged, tag="retargeted"):
@@ -104,16 +106,23 @@ class StateChanged(Tagged, tag="state-changed"):
 
 
 class SystemSet(Tagged, tag="system-set"):
-    """The user's `system` setting, and the text it gave once `{{NAME}}` was filled in."""
+    """The user's `system` setting. It holds on every branch."""
 
     template: str
-    filled: str
+
+
+class SystemFilled(Tagged, tag="system-filled"):
+    """The values that `{{NAME}}` stood for when this branch first used the template."""
+
+    template: str
+    values: Json = {}
 
 
 class SchemaSet(Tagged, tag="schema-set"):
-    """The JSON schema of `state`, with each field's role."""
+    """The JSON schema of `state`, and its fields' first values. It holds on every branch."""
 
     schema: Json
+    initial: Json
 
 
 class Moved(Tagged, tag="moved"):

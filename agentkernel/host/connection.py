@@ -1,0 +1,81 @@
+"""The host's end of a connection: bytes in, commands run, bytes out."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from agentkernel.entries.session import Failure
+from agentkernel.errors import AgentKernelError, InvalidInputError
+from agentkernel.host import attachment
+from agentkernel.host.call import Call
+from agentkernel.host.dispatch import dispatch
+from agentkernel.host.peer import Peer
+from agentkernel.host.registry import Host
+from agentkernel.host.session import LiveSession
+from agentkernel.protocol import commands
+from agentkernel.protocol.messages import AnyCommand, FromClient, Request, Response, decode
+from agentkernel.protocol.results import SessionInfo
+from agentkernel.store.catalog import Catalog
+
+log = logging.getLogger(__name__)
+
+
+class Connection:
+    def __init__(self, host: Host, send: Callable[[bytes], None], root: Path | None = None) -> None:
+        self.host = host
+        self.peer = Peer(lambda message: send(msgspec.json.encode(message)), root)
+        self.session: LiveSession | None = None
+
+    def receive(self, data: bytes | str) -> None:
+        try:
+            message = decode(data, FromClient)
+        except InvalidInputError as error:
+            return self.peer.send(Response(-1, error=Failure(error.code, str(error))))
+        if isinstance(message, Response):
+            self.peer.answered(message)
+        else:
+            self.host.spawn(self._serve(message))
+
+    def close(self) -> None:
+        """The client is gone. A turn that it started goes on."""
+        self.peer.leave()
+        if self.session:
+            self.host.detach(self.peer, self.session)
+
+    async def _serve(self, request: Request) -> None:
+        try:
+            result = await self._perform(decode(request.command, AnyCommand), request.id)
+            return self.peer.send(Response(request.id, result))
+        except AgentKernelError as error:
+            failure = Failure(error.code, str(error))
+        except Exception as error:
+            log.exception("A command failed")
+            failure = Failure(AgentKernelError.code, f"agentkernel failed: {error!r}")
+        self.peer.send(Response(request.id, error=failure))
+
+    async def _perform(self, command: commands.Command[Any], request: int) -> Any:
+        if self.session is not None:
+            return await dispatch(Call(self.host, self.session, self.peer, request), command)
+        if isinstance(command, commands.Open):
+            return await self._open(command)
+        if isinstance(command, commands.ListSessions):
+            settings = self.host.settings.updated(command.settings)
+            catalog = Catalog.of(command.notebook, settings.storage_dir)
+            return await self.host.listing(catalog, settings)
+        raise InvalidInputError("Open a session first.")
+
+    async def _open(self, command: commands.Open) -> SessionInfo:
+        profile = self.host.profile(command.context)
+        catalog = Catalog.of(command.notebook, profile.settings.storage_dir)
+        session = await self.host.attach(self.peer, catalog, command.name, profile, command.create)
+        self.session = session
+        call = Call(self.host, session, self.peer)
+        await attachment.configure(call, commands.Configure(command.context))
+        if not session.sandbox.running and not session.running:
+            session.profile = profile
+        if self.peer.gone:
+            self.close()
+        return session.info()

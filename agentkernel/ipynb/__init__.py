@@ -1,0 +1,1 @@
+"""Notebooks: reading the ones that users bring, and writing sessions as notebooks."""

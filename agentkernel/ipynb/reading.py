@@ -1,0 +1,91 @@
+"""Reading a notebook as people really have them: any nbformat, a BOM, CRLF, no cell ids."""
+
+import json
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
+SIZE_LIMIT = 1024 * 2**20
+_CELL_CHARACTERS = 4000
+_OUTPUT_CHARACTERS = 600
+_PAGE_CHARACTERS = 20_000
+
+
+def read_notebook(path: Path) -> "NotebookNode":
+    try:
+        if path.stat().st_size > SIZE_LIMIT:
+            raise LimitExceededError(f"{path} is over 1 GiB. Clear its outputs, and try again.")
+        data = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise NotFoundError(
+            f"There is no notebook at {path}. Save it, or check the path."
+        ) from None
+    except OSError as error:
+        raise InvalidInputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(
+            f"{path} is not a notebook, since it is not valid JSON: {error}. "
+            "Look for a merge conflict, or a file that was cut short."
+        ) from None
+    return parse_notebook(data, str(path))
+
+
+def parse_notebook(data: Any, origin: str) -> "NotebookNode":
+    """The notebook in nbformat 4, with every cell's source as one string of LF lines."""
+    import nbformat
+
+    version = data.get("nbformat") if isinstance(data, dict) else None
+    if not isinstance(version, int) or version not in nbformat.versions:
+        raise InvalidInputError(
+            f"{origin} is not a notebook that this release reads: its nbformat is {version!r}, "
+            f"where 1 to {nbformat.current_nbformat} is expected."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            notebook = nbformat.convert(nbformat.versions[version].to_notebook_json(data), 4)
+        for cell in notebook.cells:
+            cell.source = cell.source.replace("\r\n", "\n").encode(errors="replace").decode()
+            _cell_text(cell)
+        dict(notebook.metadata)
+    except Exception as error:  # nbformat raises whatever a malformed cell happens to cause.
+        raise InvalidInputError(
+            f"{origin} is not a valid notebook ({type(error).__name__}: {str(error)[:200]}). "
+            "Open it in Jupyter and save it again."
+        ) from None
+    return notebook  # type: ignore[no-any-return]
+
+
+def describe_cells(notebook: "NotebookNode", start: int = 0, limit: int = _PAGE_CHARACTERS) -> str:
+    """The cells from `start` on, as text for the model, up to about `limit` characters."""
+    described, size = [], 0
+    for index, cell in list(enumerate(notebook.cells))[max(start, 0) :]:
+        if size > limit:
+            described.append(f"[Cells {index} to {len(notebook.cells) - 1} are not shown.]")
+            break
+        described.append(f"[Cell {index}, {cell.cell_type}]\n{_cell_text(cell)}")
+        size += len(described[-1])
+    return "\n\n".join(described) or "There are no cells from there on."
+
+
+def output_text(output: dict[str, Any]) -> str:
+    """What an output says, without its styling or its pictures."""
+    if output["output_type"] == "stream":
+        return str(output["text"])
+    if output["output_type"] == "error":
+        return f"{output['ename']}: {output['evalue']}\n"
+    return f"{output.get('data', {}).get('text/plain', '[a rich output]')}\n"
+
+
+def _cell_text(cell: "NotebookNode") -> str:
+    shown = "".join(map(output_text, cell.get("outputs", []))).strip()
+    result = f"\n[Its output]\n{_start_of(shown, _OUTPUT_CHARACTERS)}" if shown else ""
+    return f"{cell.cell_type and _start_of(cell.source, _CELL_CHARACTERS)}{result}"
+
+
+def _start_of(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}[…]"

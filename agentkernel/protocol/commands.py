@@ -1,0 +1,294 @@
+"""What a client can ask of a host. A command's type argument is what it returns."""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from agentkernel.agent.memory import MemoryItem
+from agentkernel.checkpoints.results import Diff
+from agentkernel.entries.base import Json
+from agentkernel.entries.session import Cell
+from agentkernel.protocol import results
+from agentkernel.turns import Turn
+
+R = TypeVar("R")
+# A file in the session's `transfer` folder, which is how gigabytes pass between processes.
+Parcel = Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
+Count = Annotated[int, Meta(ge=1)]
+Create = Literal["never", "if-missing", "always"]
+HookName = Literal["BeforeTurnEvent", "AfterTurnEvent", "BeforeToolCallEvent", "AfterToolCallEvent"]
+ResetPart = Literal["variables", "files", "packages", "conversation", "state"]
+
+
+class Command(Struct, Generic[R], tag_field="method", frozen=True, forbid_unknown_fields=True):
+    @classmethod
+    def result_type(cls) -> Any:
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+class Context(Struct, frozen=True):
+    """What a client brings. `settings` holds only those that were given."""
+
+    interpreter: str
+    settings: Json = {}
+    environ: dict[str, str] = {}
+    credentials: dict[str, str] = {}
+
+
+class Open(Command[results.SessionInfo], tag="open"):
+    notebook: str
+    name: str
+    context: Context
+    create: Create = "if-missing"
+
+
+class ListSessions(Command[list[results.SessionInfo]], tag="list"):
+    notebook: str
+    settings: Json
+
+
+class Configure(Command[None], tag="configure"):
+    """Replace this client's context, as a notebook does before each cell."""
+
+    context: Context
+
+
+class Offer(Command[None], tag="offer"):
+    """What this client will answer for, while it stays attached."""
+
+    tools: list[Json] = []
+    hooks: list[HookName] = []
+    variables: bool = False
+    cells: bool = False
+    approves: bool = False
+    validates: bool = False
+
+
+class Seed(Command[None], tag="seed"):
+    """First values for `state`, which never replace stored ones, and its JSON schema."""
+
+    values: Json
+    schema: Json | None = None
+
+
+class Close(Command[None], tag="close"):
+    pass
+
+
+class Describe(Command[results.Position], tag="describe"):
+    pass
+
+
+class Survey(Command[results.Overview], tag="survey"):
+    pass
+
+
+class Watch(Command[results.Watched], tag="watch"):
+    limit: Count = 20
+
+
+class Run(Command[Turn], tag="run"):
+    """A turn: a prompt for the model, code to execute, or values to push."""
+
+    prompt: str
+    kind: Literal["prompt", "execute", "push"] = "prompt"
+    inputs: dict[str, Parcel] = {}
+    outputs: list[str] = []
+    cell: Cell | None = None
+    retry: bool = False
+    # Whether the sender will answer this turn's approval requests.
+    approves: bool = False
+
+
+class Interrupt(Command[None], tag="interrupt"):
+    pass
+
+
+class Approve(Command[None], tag="approve"):
+    """`abstain` says that this client will not be the one to answer."""
+
+    call_id: str
+    decision: Literal["allow", "always", "deny", "abstain"]
+    reason: str = ""
+
+
+class Turns(Command[list[Turn]], tag="turns"):
+    """The current branch's finished turns, oldest first: the last `limit` before `before`."""
+
+    before: int | None = None
+    limit: Count | None = None
+
+
+class GetTurn(Command[Turn], tag="turn"):
+    number: int
+
+
+class Timeline(Command[list[results.Node]], tag="timeline"):
+    """The last `limit` turns of every branch, oldest first."""
+
+    limit: Count | None = None
+
+
+class Messages(Command[list[Json]], tag="messages"):
+    pass
+
+
+class Recall(Command[results.Recollection], tag="recall"):
+    cell: Cell
+
+
+class RecordCommand(Command[None], tag="record-command"):
+    cell: Cell
+    said: str
+
+
+class Delivered(Command[str], tag="delivered"):
+    """The path of the file that holds a value stored with a turn."""
+
+    turn: int
+    name: str
+
+
+class Undo(Command[results.Position], tag="undo"):
+    count: Count = 1
+
+
+class Redo(Command[results.Position], tag="redo"):
+    pass
+
+
+class Checkout(Command[results.Position], tag="checkout"):
+    turn: int
+
+
+class Fork(Command[results.SessionInfo], tag="fork"):
+    name: str
+    at: int | None = None
+
+
+class Reset(Command[Turn], tag="reset"):
+    parts: list[ResetPart]
+
+
+class Compare(Command[Diff], tag="diff"):
+    """By default `new` is the current turn, and `old` is the state just before `new`."""
+
+    old: int | None = None
+    new: int | None = None
+
+
+class GetContents(Command[results.Contents], tag="contents"):
+    """File paths, here and in the commands below, start at the notebook's folder."""
+
+
+class Workspace(Command[str], tag="workspace"):
+    pass
+
+
+class ReadFile(Command[results.FilePart], tag="read-file"):
+    """The start of a file, for a preview."""
+
+    path: str
+    limit: Annotated[int, Meta(ge=1, le=16 * 2**20)] = 2**20
+
+
+class Upload(Command[None], tag="upload"):
+    path: str
+    data: bytes
+
+
+class Apply(Command[str], tag="apply"):
+    path: str
+    overwrite: bool = False
+
+
+class Pull(Command[None], tag="pull"):
+    name: str
+    parcel: Parcel
+
+
+class Pause(Command[results.Position], tag="pause"):
+    pass
+
+
+class Restore(Command[results.Position], tag="restore"):
+    pass
+
+
+class Rename(Command[results.SessionInfo], tag="rename"):
+    name: str
+
+
+class Delete(Command[None], tag="delete"):
+    pass
+
+
+class Collect(Command[int], tag="gc"):
+    pass
+
+
+class Verify(Command[list[str]], tag="verify"):
+    pass
+
+
+class GetState(Command[Json], tag="get-state"):
+    """The whole state, or just `name` if it is there."""
+
+    name: str | None = None
+
+
+class SetState(Command[None], tag="set-state"):
+    """With no `value`, remove the key. With `expected`, refuse if the key now holds another."""
+
+    name: str
+    value: Any | UnsetType = UNSET
+    expected: Any | UnsetType = UNSET
+
+
+class ListMemory(Command[list[MemoryItem]], tag="list-memory"):
+    pass
+
+
+class Remember(Command[None], tag="remember"):
+    key: str
+    text: str
+    scope: Literal["user", "project"] = "project"
+
+
+class Forget(Command[bool], tag="forget"):
+    key: str
+
+
+class Compact(Command[str | None], tag="compact"):
+    pass
+
+
+class End(Command[str | None], tag="end"):
+    pass
+
+
+class Inspect(Command[Json], tag="inspect"):
+    pass
+
+
+class TakeSnapshot(Command[Json], tag="take-snapshot"):
+    pass
+
+
+class LoadSnapshot(Command[Turn], tag="load-snapshot"):
+    snapshot: Json
+
+
+class Export(Command[results.ExportReport], tag="export"):
+    path: str
+    at: int | None = None
+    clean: bool = False
+    state: bool = False
+    overwrite: bool = False
+
+
+class Import(Command[Turn], tag="import"):
+    """Continue from a notebook. `run` also runs the cells of an ordinary one."""
+
+    path: str
+    run: bool = False

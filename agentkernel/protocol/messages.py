@@ -1,0 +1,113 @@
+"""The envelopes on a connection, and the questions that a host can put to a client."""
+
+from typing import TYPE_CHECKING, Any, Union
+
+import msgspec
+from msgspec import Struct
+
+from agentkernel.entries.base import Json
+from agentkernel.entries.session import Failure
+from agentkernel.errors import InvalidInputError
+from agentkernel.events import AnyEvent
+from agentkernel.protocol.commands import Command, HookName
+from agentkernel.protocol.results import Position
+
+MESSAGE_LIMIT = 256 * 2**20
+
+if TYPE_CHECKING:
+    AnyCommand = Command[Any]
+else:
+    AnyCommand = Union[tuple(Command.__subclasses__())]  # noqa: UP007
+
+
+class Question(Struct, tag_field="question", frozen=True):
+    pass
+
+
+class CallTool(Question, tag="tool"):
+    """Answered with the result as text."""
+
+    name: str
+    input: Json
+
+
+class CallHook(Question, tag="hook"):
+    """Answered with the event's fields as the hooks left them."""
+
+    event: HookName
+    fields: Json
+
+
+class ValidateState(Question, tag="validate"):
+    """Answered with the value as the schema's own validators leave it."""
+
+    name: str
+    value: Any
+
+
+class DescribeVariables(Question, tag="variables"):
+    """Answered with {name: description}."""
+
+
+class FetchVariable(Question, tag="fetch"):
+    """Answered, once the value is in the parcel, with its fingerprint."""
+
+    name: str
+    parcel: str
+
+
+class ReadCells(Question, tag="cells"):
+    """Answered with the notebook as it is on the screen, in nbformat."""
+
+
+AnyQuestion = CallTool | CallHook | ValidateState | DescribeVariables | FetchVariable | ReadCells
+
+
+class Envelope(Struct, tag_field="kind", frozen=True, omit_defaults=True):
+    pass
+
+
+class Request(Envelope, tag="request"):
+    """The command stays raw until its id is known, so that a bad one gets an answer."""
+
+    id: int
+    command: msgspec.Raw
+
+
+class Response(Envelope, tag="response"):
+    """A host's reply to a request, or a client's to an ask."""
+
+    id: int
+    result: Any = None
+    error: Failure | None = None
+
+
+class Ask(Envelope, tag="ask"):
+    """`request` is the client's own request that started the turn, if it did."""
+
+    id: int
+    question: AnyQuestion
+    turn: int
+    request: int | None = None
+
+
+class Broadcast(Envelope, tag="event"):
+    event: AnyEvent
+    request: int | None = None
+
+
+class Changed(Envelope, tag="changed"):
+    """The session moved, or changed its status or its name. With no position, it is gone."""
+
+    position: Position | None = None
+
+
+FromClient = Request | Response
+FromHost = Response | Ask | Broadcast | Changed
+
+
+def decode(data: bytes | str | msgspec.Raw, expected: Any) -> Any:
+    try:
+        return msgspec.json.decode(data, type=expected)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"The message cannot be used: {str(error)[:300]}") from None

@@ -1,0 +1,119 @@
+"""What commands return."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentkernel.entries.base import Json
+from agentkernel.entries.session import TurnKind, TurnStatus
+from agentkernel.turns import Turn
+
+Status = Literal["active", "paused", "expired"]
+
+
+class SessionInfo(Struct, kw_only=True):
+    """A session as a listing shows it. Times are seconds since the epoch, `size` is bytes."""
+
+    id: str
+    name: str
+    notebook: str
+    folder: str
+    status: Status
+    busy: bool = False
+    created: float
+    updated: float
+    # Only listings pay for the walk over the disk.
+    size: int | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+
+class Position(Struct, kw_only=True):
+    """Where a session is in its history. `turn` is 0 before the first turn."""
+
+    session: SessionInfo
+    turn: int
+    can_redo: bool
+    # What the move that led here could not bring back, or put aside.
+    notices: list[str] = []
+
+
+class Overview(Struct, kw_only=True):
+    """A session as this client's settings would run it."""
+
+    position: Position
+    turns: int
+    cost: float
+    model: str
+    has_model: bool
+    isolation: str
+    approval: str
+    pending: Json | None
+
+
+class Watched(Struct, kw_only=True):
+    """All that a display needs to begin. Every later event follows it, with none repeated."""
+
+    position: Position
+    turns: list[Turn]
+    more: bool
+    running: Turn | None
+
+
+class Node(Struct, kw_only=True):
+    """A turn in the tree. `parent` is 0 for a first turn."""
+
+    number: int
+    parent: int
+    kind: TurnKind
+    title: str
+    status: TurnStatus | Literal["running"]
+    changes: str
+    started: float
+    on_branch: bool
+    # False once gc has given up the turn's checkpoint.
+    reachable: bool
+
+
+class Recorded(Struct, kw_only=True):
+    """A turn that a cell ran before, with the digests of the values that it depended on."""
+
+    number: int
+    passed: dict[str, str]
+    fetched: dict[str, str]
+    on_branch: bool
+
+
+class Recollection(Struct, kw_only=True):
+    """What the log holds of a cell: its good turns, newest first, or what its command said."""
+
+    turns: list[Recorded]
+    said: str | None
+
+
+class Contents(Struct, kw_only=True):
+    """What the last checkpoint holds: descriptions, sizes in bytes, and versions."""
+
+    variables: dict[str, str]
+    files: dict[str, int]
+    packages: dict[str, str]
+
+
+class FilePart(Struct, kw_only=True):
+    data: bytes
+    size: int
+
+
+class ExportReport(Struct, kw_only=True):
+    """What was written. After `clean`, how each code cell compared, by its index."""
+
+    path: str
+    state_path: str | None = None
+    same: list[int] = []
+    different: dict[int, str] = {}
+    notes: list[str] = []
+
+    def __fspath__(self) -> str:
+        return self.path

@@ -1,0 +1,82 @@
+"""The extension: it gives the server a host, and the routes to it."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jupyter_server.extension.application import ExtensionApp
+from jupyter_server.services.contents.manager import ContentsManager
+
+from agentkernel.config import SettingTraits, given_settings
+from agentkernel.protocol import door
+from agentkernel.server.handlers import ROUTES
+from agentkernel.settings import Settings, environment_settings
+
+if TYPE_CHECKING:
+    from agentkernel.server.service import Service
+
+
+class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc]
+    """Hosts agent sessions, so that they outlive a notebook's kernel and the browser tab."""
+
+    name = "agentkernel"
+    handlers = ROUTES  # type: ignore[assignment]
+    _service: "Service | None" = None
+
+    def initialize_settings(self) -> None:
+        assert self.serverapp is not None
+        gateway = self.serverapp.gateway_config
+        self._settings = (
+            Settings(gateway_url=gateway.url if gateway.gateway_enabled else None)
+            .updated(given_settings(self))
+            .updated(environment_settings())
+        )
+        self._listener, self._address = door.listen()
+        os.environ[door.VARIABLE] = self._address
+        self.serverapp.event_logger.add_listener(
+            schema_id=ContentsManager.event_schema_id, listener=self._contents_changed
+        )
+
+    async def _start_jupyter_server_extension(self, serverapp: Any) -> None:
+        self._door = await asyncio.start_server(self._admit, sock=self._listener, backlog=512)
+
+    @property
+    def service(self) -> "Service":
+        """Made on first use, so that a server whose user never calls the agent pays nothing."""
+        if self._service is None:
+            from agentkernel.server.service import Service
+
+            assert self.serverapp is not None
+            self._service = Service(self.serverapp, self._settings, self._address)
+        return self._service
+
+    def current_activity(self) -> list[str]:
+        sessions = self._service.host.sessions.values() if self._service else ()
+        return [session.card.name for session in sessions if session.running]
+
+    async def stop_extension(self) -> None:
+        if os.environ.get(door.VARIABLE) == self._address:
+            del os.environ[door.VARIABLE]
+        if self._service:
+            await self._service.host.close()
+        if hasattr(self, "_door"):
+            self._door.close()
+        self._listener.close()
+
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            if await door.admit(self._address, reader, writer):
+                await self.service.serve(reader, writer)
+        except asyncio.CancelledError:  # The server is stopping, and asyncio would log it.
+            pass
+        finally:
+            writer.close()
+
+    async def _contents_changed(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        assert self.serverapp is not None
+        root = Path(self.serverapp.root_dir)
+        if data["action"] == "rename":
+            await self.service.renamed(root / data["source_path"], root / data["path"])
+        elif data["action"] == "delete":
+            await self.service.deleted(root / data["path"])

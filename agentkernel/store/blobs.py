@@ -1,0 +1,62 @@
+"""Images, big outputs and delivered values: files named by their SHA-256."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from agentkernel.errors import StoreDamagedError
+from agentkernel.store import durable
+
+
+class Blobs:
+    def __init__(self, session_folder: Path) -> None:
+        self.folder = session_folder / "blobs"
+
+    def put(self, data: bytes) -> str:
+        name = hashlib.sha256(data).hexdigest()
+        with durable.storing(self.folder):
+            durable.make_folder(self.folder)
+            durable.write_file(self.folder / name, data)
+        return name
+
+    def take(self, source: Path) -> str:
+        """Move in a file that may be too big for memory."""
+        with durable.storing(self.folder), source.open("r+b") as file:
+            name = hashlib.file_digest(file, "sha256").hexdigest()
+            durable.sync(file.fileno())
+        with durable.storing(self.folder):
+            durable.make_folder(self.folder)
+            durable.rename(source, self.folder / name)
+        return name
+
+    def get(self, name: str) -> bytes:
+        return self.verified(name).read_bytes()
+
+    def verified(self, name: str) -> Path:
+        path = self.folder / name
+        if not re.fullmatch("[0-9a-f]{64}", name) or not path.is_file():
+            raise StoreDamagedError(f"The stored output {path} is missing.")
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != name:
+                raise StoreDamagedError(f"The stored output {path} fails its checksum.")
+        return path
+
+    def names(self) -> set[str]:
+        return {path.name for path in self.folder.glob("[0-9a-f]*")}
+
+    def discard(self, names: set[str]) -> None:
+        for name in names & self.names():
+            (self.folder / name).unlink()
+
+    def share(self, other: "Blobs") -> None:
+        """Give `other` every blob, by hard link where the file system has them."""
+        with durable.storing(other.folder):
+            durable.make_folder(other.folder)
+            for name in self.names():
+                try:
+                    os.link(self.folder / name, other.folder / name)
+                except OSError:
+                    shutil.copyfile(self.folder / name, other.folder / name)
+            durable.sync_folder(other.folder)

@@ -1,0 +1,168 @@
+"""Where a notebook's sessions are, and how one is created, renamed or moved."""
+
+import hmac
+import os
+import re
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock
+from jupyter_core.paths import jupyter_data_dir
+
+from agentkernel.errors import AlreadyExistsError, InvalidInputError, StoreDamagedError
+from agentkernel.store import durable
+
+STORE_NAME = ".agentkernel"
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    """`session.json`: what a listing needs, without reading the log."""
+
+    name: str
+    # A file name in a store beside the notebook, so that the folder can move. Else a full path.
+    notebook: str
+    created: float
+    # Shows that this user made the session here. Without it, stored pickles are not trusted.
+    seal: str = ""
+    expired: bool = False
+    # The `expire_after` of the last open, so that a sweep with other settings respects it.
+    keep_for: float = 0.0
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise InvalidInputError(
+            f"{name[:80]!r} is not a valid session name. Use 1 to 64 letters, digits, '_', '-' "
+            "or '.', and start with a letter or a digit."
+        )
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / "session.json"
+    try:
+        return msgspec.json.decode(path.read_text("utf-8-sig"), type=Card)
+    except ValueError as error:
+        raise StoreDamagedError(
+            f"{path} is damaged ({error}). Put it back from a backup, or move {folder} away."
+        ) from None
+
+
+def write_card(folder: Path, card: Card) -> None:
+    with durable.storing(folder):
+        durable.write_file(folder / "session.json", msgspec.json.encode(card))
+
+
+def user_folder() -> Path:
+    return Path(jupyter_data_dir()) / "agentkernel"
+
+
+def seal_for(folder: Path) -> str:
+    """This user's mark for a session, or "" where the user has no folder to keep a key in."""
+    path = user_folder() / "seal.key"
+    try:
+        if not path.exists():
+            durable.make_folder(path.parent)
+            with FileLock(path.with_suffix(".lock")):
+                if not path.exists():
+                    durable.write_file(path, secrets.token_bytes(32))
+        return hmac.new(path.read_bytes(), folder.name.encode(), "sha256").hexdigest()
+    except OSError:
+        return ""
+
+
+def stored_sessions(store: Path) -> dict[Path, Card]:
+    """Every session in a store, oldest first."""
+    cards = {}
+    for folder in store.glob("[0-9a-f]" * 16):
+        try:
+            cards[folder] = read_card(folder)
+        except FileNotFoundError:  # It was deleted since the folder was listed.
+            continue
+    return dict(sorted(cards.items(), key=lambda item: item[1].created))
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The sessions of one notebook, or of a folder where there is no notebook."""
+
+    notebook: Path
+    notebook_dir: Path
+    store: Path
+
+    @classmethod
+    def of(cls, notebook: str | os.PathLike[str], storage_dir: str | None) -> "Catalog":
+        if "\0" in os.fspath(notebook) or not os.fspath(notebook):
+            raise InvalidInputError(f"{notebook!r} is not the path of a notebook.")
+        path = Path(os.path.abspath(os.path.expanduser(notebook)))
+        path = path.resolve() if os.path.isdir(path) else path.parent.resolve() / path.name
+        folder = path if os.path.isdir(path) else path.parent
+        store = Path(storage_dir).resolve() if storage_dir else folder / STORE_NAME
+        return cls(path, folder, store)
+
+    @property
+    def key(self) -> str:
+        if self.store != self.notebook_dir / STORE_NAME:
+            return str(self.notebook)
+        return str(self.notebook.relative_to(self.notebook_dir))
+
+    def sessions(self) -> dict[Path, Card]:
+        everything = stored_sessions(self.store).items()
+        return {folder: card for folder, card in everything if card.notebook == self.key}
+
+    def find(self, name: str) -> Path | None:
+        return next((folder for folder, card in self.sessions().items() if card.name == name), None)
+
+    def create(self, name: str, fill: Callable[[Path], None], *, trusted: bool = True) -> Path:
+        """Make a session whole or not at all. `fill` writes its content into the folder given."""
+        folder = self.store / secrets.token_hex(8)
+        draft = self.store / f".new-{folder.name}"
+        seal = seal_for(folder) if trusted else ""
+        with self._claiming(name):
+            try:
+                draft.mkdir(mode=0o700)
+                fill(draft)
+                card = Card(name=name, notebook=self.key, created=time.time(), seal=seal)
+                write_card(draft, card)
+                durable.rename(draft, folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+        return folder
+
+    def adopt(self, folder: Path, name: str) -> Path:
+        """File a stored session under this notebook and this name. Returns its new folder."""
+        target = self.store / folder.name
+        with self._claiming(name, by=folder):
+            card = msgspec.structs.replace(read_card(folder), name=name, notebook=self.key)
+            if target != folder:
+                if target.exists():
+                    raise AlreadyExistsError(f"A copy of this session is already in {target}.")
+                shutil.move(folder, target)
+            write_card(target, card)
+        return target
+
+    @contextmanager
+    def _claiming(self, name: str, by: Path | None = None) -> Iterator[None]:
+        check_name(name)
+        if not self.notebook_dir.is_dir():
+            raise InvalidInputError(
+                f"The folder {self.notebook_dir} does not exist. Check the notebook's path."
+            )
+        with durable.storing(self.store):
+            durable.make_folder(self.store)
+            with FileLock(self.store / ".lock", mode=0o600):
+                if not (self.store / ".gitignore").exists():
+                    durable.write_file(self.store / ".gitignore", b"*\n")
+                for abandoned in self.store.glob(".new-*"):
+                    shutil.rmtree(abandoned, ignore_errors=True)
+                if self.find(name) not in (None, by):
+                    raise AlreadyExistsError(
+                        f"{self.notebook.name} already has a session named {name!r}. "
+                        "Choose another name, or delete that session."
+                    )
+                yield
