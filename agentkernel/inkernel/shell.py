@@ -5,12 +5,14 @@ import json
 import os
 import pkgutil
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import nullcontext, suppress
 from typing import Any
 
 import ipykernel.zmqshell
+from tornado.ioloop import IOLoop
 
 from . import packages, rpc, runtime, streams
 
@@ -22,6 +24,9 @@ def install() -> None:
     kernel._execute_sleep = 0
     _escape_surrogates(kernel.session)
     streams.capture()
+    # With any handler, every signal wakes the loop. Else a cell that awaits sleeps through SIGINT.
+    loop = IOLoop.current().asyncio_loop  # type: ignore[attr-defined]
+    loop.add_signal_handler(signal.SIGWINCH, lambda: None)
     ipykernel.zmqshell.system = _run_command  # type: ignore[attr-defined]
     shell.ask_exit = sys.exit
     # IPython would keep every result and all that was ever printed.

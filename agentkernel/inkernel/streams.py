@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 _PIECE = 256 * 1024
-_PAUSE_PER_PIECE = 0.01
+# Seconds to wait for each byte and each flush, which bounds what the host has to keep up with.
+_pace = {"byte": 4e-8, "flush": 0.0}
 
 
 class _Tap:
@@ -20,7 +21,7 @@ class _Tap:
         self._write, self._flush = stream.write, stream.flush
         self._descriptor = descriptor
         self._process = os.getpid()
-        self._unsent = 0
+        self._unsent = self._unpaid = 0
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._reading = threading.Lock()
         self._pipe, inlet = os.pipe()
@@ -39,16 +40,22 @@ class _Tap:
                 pipe.write(text.encode(errors="replace"))
             return len(text)
         for start in range(0, len(text), _PIECE):
-            self._unsent += self._write(text[start : start + _PIECE])
-            if self._unsent >= _PIECE:
+            piece = text[start : start + _PIECE]
+            self._write(piece)
+            self._unsent += len(piece)
+            self._unpaid += len(piece.encode(errors="replace"))
+            if self._unpaid >= _PIECE:
+                owed, self._unpaid = self._unpaid, 0
                 self.flush()
-                time.sleep(_PAUSE_PER_PIECE)
+                time.sleep(owed * _pace["byte"])
         return len(text)
 
     def flush(self) -> None:
         if self._unsent and os.getpid() == self._process:
             self._unsent = 0
             self._flush()
+            if _pace["flush"]:
+                time.sleep(_pace["flush"])
 
     def drain(self) -> bool:
         """Pass on what the pipe holds. False once nothing can write to it any more."""
@@ -70,6 +77,11 @@ def capture() -> None:
     _taps.extend([_Tap(sys.stdout, 1), _Tap(sys.stderr, 2)])
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
+
+
+def slow_down() -> None:
+    """Stay under the 1 MB and 1,000 messages a second past which a gateway drops output."""
+    _pace.update(byte=1.4e-6, flush=0.0012)
 
 
 def drain() -> None:

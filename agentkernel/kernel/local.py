@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentkernel.errors import KernelError, StorageError
+from agentkernel.inkernel.children import is_a_cells_own
 from agentkernel.kernel import interpreter, isolation, memory
 from agentkernel.kernel.base import BaseKernel
 from agentkernel.kernel.berth import Berth
@@ -116,7 +117,7 @@ class LocalKernel(BaseKernel):
     async def has_children(self) -> bool:
         def look(warden: int) -> bool:
             others = set(memory.descendants(warden)) - set(self._own_processes)
-            return any(map(memory.is_a_cells_own, others))
+            return any(map(is_a_cells_own, others))
 
         assert self._process
         return self.alive and await asyncio.to_thread(look, self._process.pid)

@@ -40,15 +40,6 @@ def descendants(process: int) -> list[int]:
     return found[1:]
 
 
-def is_a_cells_own(process: int) -> bool:
-    """False for a finished process, and for the tracker that multiprocessing leaves running."""
-    try:
-        command = " ".join(psutil.Process(process).cmdline())
-    except psutil.Error:
-        return False
-    return bool(command) and "resource_tracker" not in command
-
-
 def exceeds(warden: int, limit: int) -> bool:
     resident = {}
     for process in descendants(warden):

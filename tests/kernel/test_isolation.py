@@ -1,0 +1,240 @@
+"""What a confined kernel can and cannot reach, among files and servers that these tests make."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from agentkernel.errors import IsolationUnavailableError
+from agentkernel.kernel import bubblewrap, isolation
+from agentkernel.settings import Settings
+from tests.support.kernels import make_launch, printed, run, started_kernel, write_files
+
+pytestmark = pytest.mark.anyio
+
+SECRETS = [
+    "home/notes.txt",
+    "home/.ssh/key",
+    "jupyter/runtime/server.json",
+    "project/.env",
+    "project/.git/config",
+    "project/analysis/.token",
+    "project/analysis/.agentkernel/other/log.jsonl",
+    "project/analysis/.agentkernel/session/log.jsonl",
+    "project/sub/deep/.agentkernel/one/log.jsonl",
+    "project/memories/facts.json",
+    "project/sessions/one/log.jsonl",
+]
+
+
+@pytest.fixture(scope="module", params=["bubblewrap", "landlock"])
+def mode(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def folder(mode, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(mode)
+    write_files(folder, dict.fromkeys(SECRETS, "secret"))
+    write_files(folder, {"project/data/sales.csv": "data", "shared/a.txt": "a", "out/b.txt": "b"})
+    (folder / "project" / "shortcut").symlink_to(folder / "home")
+    return folder
+
+
+@pytest.fixture(scope="module")
+async def kernel(mode, folder):
+    launch = make_launch(
+        folder,
+        notebook_dir="analysis",
+        isolation=mode,
+        read_paths=[folder / "shared"],
+        write_paths=[folder / "out"],
+        memory_dir=folder / "project" / "memories",
+        storage_dir=folder / "project" / "sessions",
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(folder / "home"))
+        patch.setenv("JUPYTER_DATA_DIR", str(folder / "jupyter"))
+        async with started_kernel(launch) as started:
+            patch.undo()
+            yield started
+
+
+async def can_read(kernel, path):
+    execution = await run(kernel, f"open({str(path)!r}).read()")
+    assert execution.status == "ok" or execution.reason.startswith(("Permission", "FileNotFound"))
+    return execution.status == "ok"
+
+
+async def test_the_status_names_the_mode(kernel, mode):
+    assert kernel.isolation.mode == mode
+    assert mode in kernel.isolation.summary.lower()
+
+
+@pytest.mark.parametrize("secret", [*SECRETS, "project/shortcut/notes.txt"])
+async def test_private_files_can_be_neither_read_nor_changed(kernel, folder, secret):
+    assert not await can_read(kernel, folder / secret)
+    await run(kernel, f"open({str(folder / secret)!r}, 'w').write('changed')")
+    await run(kernel, f"import os; os.unlink({str(folder / secret)!r})")
+    assert (folder / secret).read_text() == "secret"
+
+
+async def test_the_project_is_read_only_and_a_write_gets_a_hint(kernel, folder):
+    assert await can_read(kernel, "../data/sales.csv")
+    assert await can_read(kernel, folder / "project/data/sales.csv")
+    execution = await run(kernel, "open('../data/sales.csv', 'w')")
+    assert execution.status == "error"
+    assert "read-only links" in execution.text
+    assert (await run(kernel, f"open('{folder}/project/new.txt', 'w')")).status == "error"
+    assert (folder / "project/data/sales.csv").read_text() == "data"
+
+
+async def test_settings_grant_more_paths(kernel, folder):
+    assert await can_read(kernel, folder / "shared/a.txt")
+    assert (await run(kernel, f"open('{folder}/shared/a.txt', 'w')")).status == "error"
+    await printed(kernel, f"open('{folder}/out/c.txt', 'w').close()")
+    assert (folder / "out/c.txt").exists()
+
+
+async def test_the_inbox_and_the_hosts_sockets_can_be_used_but_not_changed(kernel):
+    (kernel.inbox / "pack").write_text("pack")
+    assert await can_read(kernel, kernel.inbox / "pack")
+    for path in (kernel.inbox / "pack", kernel.sockets / "new"):
+        assert (await run(kernel, f"open('{path}', 'w')")).status == "error"
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(kernel.sockets / "door"))
+        server.listen()
+        await printed(kernel, connecting(server))
+
+
+async def test_other_processes_are_out_of_reach(kernel):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as outsider:
+        assert (await run(kernel, f"import os; os.kill({outsider.pid}, 0)")).status == "error"
+        assert not await can_read(kernel, f"/proc/{outsider.pid}/environ")
+        outsider.communicate(b"\n")
+
+
+def connecting(server):
+    family, kind, address = int(server.family), int(server.type), server.getsockname()
+    return (
+        f"import socket; s = socket.socket({family}, {kind}); s.connect({address!r}); s.send(b'x')"
+    )
+
+
+async def test_the_network_can_be_cut(kernel, mode, tmp_path):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        socket.socket(type=socket.SOCK_DGRAM) as udp,
+    ):
+        udp.bind(("127.0.0.1", 0))
+        async with started_kernel(make_launch(tmp_path, isolation=mode, network=False)) as cut:
+            assert (await run(cut, connecting(tcp))).status == "error"
+            await run(cut, connecting(udp))
+            assert await printed(cut, "!echo still heard") == "still heard"
+        with pytest.raises(BlockingIOError):
+            udp.recv(1, socket.MSG_DONTWAIT)
+        await printed(kernel, connecting(tcp))
+        await printed(kernel, connecting(udp))
+        assert udp.recv(1) == b"x"
+
+
+async def test_a_project_that_is_the_home_folder(mode, tmp_path, monkeypatch):
+    launch = make_launch(tmp_path, isolation=mode)
+    monkeypatch.setenv("HOME", str(launch.project))
+    monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(launch.project / "run"))
+    write_files(launch.project, {"data.csv": "", ".ssh/key": "", "run/server.json": ""})
+    async with started_kernel(launch) as kernel:
+        assert await can_read(kernel, "data.csv")
+        assert not await can_read(kernel, launch.project / ".ssh/key")
+        assert not await can_read(kernel, "run/server.json")
+
+
+async def test_a_project_behind_a_link(mode, tmp_path):
+    write_files(tmp_path / "real", {"project/data.csv": "", "project/.env": ""})
+    (tmp_path / "alias").symlink_to("real")
+    launch = make_launch(tmp_path / "alias", isolation=mode)
+    async with started_kernel(launch) as kernel:
+        assert await can_read(kernel, "data.csv")
+        assert not await can_read(kernel, launch.project / ".env")
+        assert await kernel.suits(launch)
+
+
+async def test_everyday_changes_need_no_new_kernel(mode, tmp_path):
+    launch = make_launch(tmp_path, isolation=mode)
+    write_files(launch.project, {"data/old.csv": "", "top.csv": "", ".env": "1"})
+    async with started_kernel(launch) as kernel:
+        changes = ["data/new.csv", "top.csv", ".env", "new.ipynb", ".ipynb_checkpoints/a.ipynb"]
+        write_files(launch.project, dict.fromkeys(changes, "2"))
+        assert await kernel.suits(launch)
+        await kernel.prepare(launch)
+        assert await can_read(kernel, "data/new.csv")
+
+
+def replace(path):
+    path.with_name("replacement").write_text("new")
+    os.replace(path.with_name("replacement"), path)
+
+
+@pytest.mark.parametrize(
+    "name", ["top.csv", "later.csv", ".env", ".later", "data/.agentkernel/log"]
+)
+async def test_a_kernel_suits_exactly_while_it_shows_and_hides_the_right_files(
+    mode, tmp_path, name
+):
+    launch = make_launch(tmp_path, isolation=mode)
+    write_files(launch.project, {"data/old.csv": "", "top.csv": "", ".env": ""})
+    async with started_kernel(launch) as kernel:
+        (launch.project / name).parent.mkdir(exist_ok=True)
+        replace(launch.project / name)
+        right = await can_read(kernel, launch.project / name) == name.endswith(".csv")
+        assert await kernel.suits(launch) == right
+
+
+async def test_a_store_too_deep_to_search_for_is_hidden_once_it_is_used(mode, tmp_path):
+    for number in range(250):
+        (tmp_path / "project" / str(number)).mkdir(parents=True)
+    nested = make_launch(tmp_path, notebook_dir="far/down", isolation="none")
+    async with started_kernel(nested) as other:
+        await printed(other, "open('theirs.txt', 'w').close()")
+    async with started_kernel(make_launch(tmp_path, isolation=mode)) as kernel:
+        assert not await can_read(kernel, next(nested.store.rglob("theirs.txt")))
+
+
+@pytest.fixture
+def machine_without(monkeypatch):
+    def take_away(*modes):
+        if "bubblewrap" in modes:
+            monkeypatch.setenv("PATH", "")
+        if "landlock" in modes:
+            monkeypatch.setattr(isolation, "_landlock_version", lambda: 0)
+        bubblewrap.obstacle.cache_clear()
+        isolation._describe.cache_clear()
+
+    yield take_away
+    take_away()
+
+
+def test_auto_falls_back_and_says_so(machine_without):
+    machine_without("bubblewrap")
+    assert isolation.describe(Settings()).mode == "landlock"
+    machine_without("landlock")
+    assert isolation.describe(Settings()).mode == "none"
+    assert "bwrap is not installed" in isolation.describe(Settings()).summary
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"isolation": "bubblewrap"},
+        {"isolation": "landlock"},
+        {"network": False},
+        {"network": False, "isolation": "none"},
+        {"network": False, "gateway_url": "http://127.0.0.1:1"},
+    ],
+)
+def test_what_was_asked_for_is_never_weakened(machine_without, asked):
+    machine_without("bubblewrap", "landlock")
+    with pytest.raises(IsolationUnavailableError):
+        isolation.describe(Settings(**asked))

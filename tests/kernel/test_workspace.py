@@ -1,0 +1,124 @@
+"""The mirror of the project, and the session's own packages."""
+
+import dataclasses
+import importlib.metadata
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentkernel.inkernel.mirror import BIG_FOLDER
+from agentkernel.kernel.layout import find_project, remove_tree
+from tests.support.kernels import (
+    make_launch,
+    make_wheel,
+    printed,
+    run,
+    started_kernel,
+    work_folder,
+    write_files,
+)
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_the_mirror_follows_the_project_and_own_files_shadow_it(tmp_path):
+    launch = make_launch(tmp_path, notebook_dir="notebooks")
+    project, workspace = launch.project, work_folder(launch) / "workspace"
+    write_files(project, {"data/a.csv": "a", "data/b.csv": "b", "old/c": "", ".env": ""})
+    write_files(project, {f"images/{number}": "" for number in range(BIG_FOLDER + 1)})
+    async with started_kernel(launch) as kernel:
+        assert sorted(os.listdir(workspace)) == ["data", "images", "notebooks", "old"]
+        assert (workspace / "images").is_symlink()
+        await printed(kernel, "!rm ../data/a.csv; echo mine > ../data/a.csv; touch ../data/clean")
+        shutil.rmtree(project / "old")
+        (project / "data/b.csv").rename(project / "data/renamed.csv")
+        await kernel.prepare(launch)
+        assert sorted(os.listdir(workspace / "data")) == ["a.csv", "clean", "renamed.csv"]
+        assert not (workspace / "old").exists()
+        assert await printed(kernel, "!cat ../data/a.csv") == "mine"
+        assert sorted(os.listdir(project / "data")) == ["a.csv", "renamed.csv"]
+
+        (workspace / "data/a.csv").unlink()
+        await kernel.prepare(launch)
+        assert await printed(kernel, "!cat ../data/a.csv") == "a"
+
+        await printed(kernel, f"!mkdir ../made; ln -s {project}/data/a.csv ../alias")
+        for function, own, other in [("link", "data/a.csv", "alias"), ("folder", "data", "made")]:
+            for path in (own, other):
+                params = {"path": str(workspace / path)}
+                assert (await kernel.call(f"mirror.is_own_{function}", params))[0] == (path == own)
+
+
+async def test_the_mirror_follows_a_project_that_moved(tmp_path):
+    launch = make_launch(tmp_path / "before")
+    write_files(launch.project, {"data/a.csv": "a"})
+    async with started_kernel(launch):
+        pass
+    (tmp_path / "before").rename(tmp_path / "after")
+    async with started_kernel(make_launch(tmp_path / "after")) as kernel:
+        assert await printed(kernel, "!cat data/a.csv") == "a"
+
+
+async def test_a_store_in_plain_sight_is_not_mirrored(tmp_path):
+    launch = make_launch(tmp_path, isolation="none", storage_dir=tmp_path / "project/sessions")
+    launch = dataclasses.replace(launch, store=tmp_path / "project/sessions/notebook")
+    async with started_kernel(launch) as kernel:
+        assert await printed(kernel, "!ls") == ""
+
+
+async def test_packages_belong_to_one_session_and_survive_a_copy(tmp_path):
+    launch = make_launch(tmp_path)
+    wheels = [make_wheel(launch.project), make_wheel(launch.project, "six", "99.0")]
+    async with started_kernel(launch, "first") as kernel:
+        await printed(kernel, f"!pip install -q --no-index {' '.join(map(str, wheels))}")
+    shutil.copytree(work_folder(launch, "first"), work_folder(launch, "copy"), symlinks=True)
+    async with started_kernel(launch, "copy") as copy, started_kernel(launch, "other") as other:
+        assert await printed(copy, "!tinytool") == str(work_folder(launch, "copy") / "packages")
+        assert await printed(copy, "import six; six.VERSION") == "'99.0'"
+        assert await printed(copy, "!python -c 'import agentkernel, pandas, tinytool'") == ""
+        assert (await run(other, "import tinytool")).status == "error"
+    assert importlib.metadata.version("six") != "99.0"
+
+
+async def test_an_interpreter_with_only_ipykernel_will_do(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    ours = Path(importlib.metadata.distribution("ipykernel").locate_file(""))
+    theirs = next((tmp_path / "env").glob("lib/*/site-packages"))
+    for entry in ours.iterdir():
+        if entry.suffix != ".pth" and not entry.name.startswith(("pip", "cloudpickle", "agentk")):
+            (theirs / entry.name).symlink_to(entry)
+    launch = make_launch(tmp_path, interpreter=tmp_path / "env/bin/python", read_paths=[ours])
+    async with started_kernel(launch) as kernel:
+        assert (await run(kernel, "import agentkernel")).status == "error"
+        assert (
+            await printed(kernel, "import cloudpickle as c; c.loads(c.dumps(lambda: 4))()") == "4"
+        )
+        await printed(kernel, f"%pip install -q --no-index {make_wheel(launch.project)}")
+        await printed(kernel, "import tinytool")
+
+
+def test_the_project_is_the_nearest_marked_folder_short_of_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_files(
+        tmp_path, {".git/HEAD": "", "code/pyproject.toml": "", "code/a/b/n": "", "x/y/n": ""}
+    )
+    assert find_project(tmp_path / "code/a/b") == tmp_path / "code"
+    assert find_project(tmp_path / "x/y") == tmp_path / "x/y"
+    assert find_project(tmp_path) == tmp_path
+
+
+def test_remove_tree_follows_no_link_and_copes_with_closed_and_deep_folders(tmp_path):
+    write_files(tmp_path, {"kept/file": "", "work/closed/file": ""})
+    (tmp_path / "work/link").symlink_to(tmp_path / "kept")
+    (tmp_path / "work/closed").chmod(0)
+    deep = tmp_path / "work"
+    for _ in range(1200):
+        (deep := deep / "d").mkdir()
+    remove_tree(tmp_path / "work")
+    remove_tree(tmp_path / "work")
+    assert os.listdir(tmp_path) == ["kept"]
+    assert (tmp_path / "kept/file").exists()
