@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Unpack
 
 from agentkernel.agent import notes
 from agentkernel.agent.asking import block_id
 from agentkernel.agent.budget import message_tokens
 from agentkernel.agent.context import with_pending
 from agentkernel.agent.conversation import Conversation
-from agentkernel.agent.interface import Briefing, Journal, Toolbox
+from agentkernel.agent.interface import Surroundings
 from agentkernel.agent.summaries import summarize
 from agentkernel.agent.text import clip
 from agentkernel.agent.view import View, user, without_present, without_thinking
@@ -17,29 +18,18 @@ from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Usage
 from agentkernel.errors import AgentKernelError
 from agentkernel.events import BlockEnd, BlockStart, Emit, Notice
-from agentkernel.models.interface import Model
-from agentkernel.settings import Settings
 
 DROPPED = "Earlier messages were dropped to make room."
 _TURNS_KEPT_ON_REQUEST = 2
 _SESSION_SUMMARY_TOKENS = 800
 
 
-async def compact(
-    *,
-    model: Model,
-    journal: Journal,
-    tools: Toolbox,
-    briefing: Briefing,
-    settings: Settings,
-    emit: Emit,
-    stop: asyncio.Event,
-) -> str | None:
+async def compact(**given: Unpack[Surroundings]) -> str | None:
     """Compact between turns, and return what stands in for the older ones. Raises `ModelFailure`.
 
     The last two turns stay if they are short and there are more. With no turn, returns `None`.
     """
-    conversation = Conversation(model, journal, tools, briefing, settings, emit, stop)
+    conversation = Conversation(given)
     if not _turn_starts((await conversation.view()).messages):
         return None
     await conversation.measure()
@@ -51,30 +41,21 @@ async def compact(
         return await _replace(conversation, view, cut)
     finally:
         if unlogged := conversation.asker.take_replies():
-            await journal.append(*unlogged)
+            await conversation.journal.append(*unlogged)
 
 
-async def summarize_session(
-    *,
-    model: Model,
-    journal: Journal,
-    tools: Toolbox,
-    briefing: Briefing,
-    settings: Settings,
-    emit: Emit,
-    stop: asyncio.Event,
-) -> str:
+async def summarize_session(**given: Unpack[Surroundings]) -> str:
     """Leave a short summary in memory, and the conversation as it is. Raises `ModelFailure`.
 
     A session in which nothing happened gives "", with no request.
     """
-    conversation = Conversation(model, journal, tools, briefing, settings, emit, stop)
-    messages = await asyncio.to_thread(with_pending, journal)
+    conversation = Conversation(given)
+    messages = await asyncio.to_thread(with_pending, conversation.journal)
     if not messages:
         return ""
     await conversation.measure()
     length = min(conversation.budget.summary, _SESSION_SUMMARY_TOKENS)
-    with _phase(emit, "Summarising the session"):
+    with _phase(conversation.emit, "Summarising the session"):
         summary = await summarize(conversation, messages, length)
     await _remember(conversation, summary)
     return summary

@@ -6,7 +6,7 @@ from typing import Any
 from agentkernel.agent import images, notes, recall
 from agentkernel.agent.asking import Asker
 from agentkernel.agent.budget import LEAST_ROOM, Budget, message_tokens
-from agentkernel.agent.interface import Briefing, Journal, Toolbox
+from agentkernel.agent.interface import Surroundings
 from agentkernel.agent.memory import MemoryItem
 from agentkernel.agent.pending import pending_blocks, read_pending
 from agentkernel.agent.prompt import system_prompt
@@ -15,32 +15,21 @@ from agentkernel.agent.view import View, for_api, read_view, user
 from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Rebase, Sent
 from agentkernel.errors import AgentKernelError
-from agentkernel.events import Emit, Notice
-from agentkernel.models.interface import Model, ModelFailure, Request
-from agentkernel.settings import Settings
+from agentkernel.events import Notice
+from agentkernel.models.interface import ModelFailure, Request
 
 
 class Conversation:
-    def __init__(
-        self,
-        model: Model,
-        journal: Journal,
-        tools: Toolbox,
-        briefing: Briefing,
-        settings: Settings,
-        emit: Emit,
-        stop: asyncio.Event,
-        prompt: str = "",
-    ) -> None:
-        self.journal = journal
-        self.briefing = briefing
-        self.settings = settings
-        self.emit = emit
-        self.asker = Asker(model, emit, stop)
+    def __init__(self, given: Surroundings, prompt: str = "") -> None:
+        self.journal = given["journal"]
+        self.briefing = given["briefing"]
+        self.settings = given["settings"]
+        self.emit = given["emit"]
+        self.asker = Asker(given["model"], self.emit, given["stop"])
         self.prompt = [notes.text_block(sendable(prompt))] if prompt.strip() else []
-        self._system = sendable(system_prompt(briefing.instructions))
-        self._tools = list(tools.definitions)
-        self._setup = digest([model.name, self._system, self._tools])
+        self._system = sendable(system_prompt(self.briefing.instructions))
+        self._tools = list(given["tools"].definitions)
+        self._setup = digest([given["model"].name, self._system, self._tools])
         self._memory_is_broken = False
         self.overhead = tokens(self._system) + tokens(self._tools) + 10 * len(self._tools)
         self.budget = Budget(0, self.overhead + message_tokens([user(self.prompt)]))

@@ -1,16 +1,19 @@
 """What the agent needs of its host."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypedDict
 
 from agentkernel.agent.memory import Memory
 from agentkernel.entries import Entry
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import Failure, StepFinished, TurnStatus
-from agentkernel.models.interface import ModelFailure
+from agentkernel.events import Emit
+from agentkernel.models.interface import Model, ModelFailure
+from agentkernel.settings import Settings
 
-__all__ = ["Briefing", "Journal", "ModelFailure", "Outcome", "ToolCall", "Toolbox"]
+__all__ = ["Briefing", "Journal", "ModelFailure", "Outcome", "Surroundings", "ToolCall", "Toolbox"]
 
 
 class Journal(Protocol):
@@ -58,6 +61,19 @@ class Briefing:
     memory: Memory
     # Called in a thread with each new summary.
     remember_summary: Callable[[str], None]
+
+
+class Surroundings(TypedDict):
+    """The keyword arguments of all work with a model."""
+
+    model: Model
+    journal: Journal
+    tools: Toolbox
+    briefing: Briefing
+    settings: Settings
+    emit: Emit
+    # Ends a stream or a wait at once, and is checked between calls.
+    stop: asyncio.Event
 
 
 @dataclass(frozen=True)

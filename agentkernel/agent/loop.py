@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+from typing import Unpack
 
 from agentkernel.agent.asking import Stopped
 from agentkernel.agent.budget import LEAST_ROOM
@@ -9,14 +10,13 @@ from agentkernel.agent.compaction import make_room
 from agentkernel.agent.conversation import Conversation
 from agentkernel.agent.draft import TRUNCATED
 from agentkernel.agent.images import images_in
-from agentkernel.agent.interface import Briefing, Journal, Outcome, Toolbox, ToolCall
+from agentkernel.agent.interface import Outcome, Surroundings, Toolbox, ToolCall
 from agentkernel.agent.pending import FINISHED
 from agentkernel.agent.view import THINKING, View, calls_in
 from agentkernel.entries.conversation import Reply, Usage
 from agentkernel.entries.session import Failure, News
-from agentkernel.events import Emit, Notice
-from agentkernel.models.interface import Model, ModelFailure
-from agentkernel.settings import Settings
+from agentkernel.events import Notice
+from agentkernel.models.interface import ModelFailure
 
 _MAX_CONTINUATIONS = 3
 _MAX_REPAIRS = 5
@@ -26,26 +26,18 @@ _GO_ON = (
 )
 
 
-async def run_turn(
-    prompt: str,
-    *,
-    model: Model,
-    journal: Journal,
-    tools: Toolbox,
-    briefing: Briefing,
-    settings: Settings,
-    emit: Emit,
-    stop: asyncio.Event,
-) -> Outcome:
-    """Never raises for a failure of the model. `stop` ends a stream or a wait at once."""
+async def run_turn(prompt: str, **given: Unpack[Surroundings]) -> Outcome:
+    """Never raises for a failure of the model."""
     if not prompt.strip():
         return Outcome("error", Failure("INVALID_INPUT", "The prompt is empty. Say what you want."))
-    conversation = Conversation(model, journal, tools, briefing, settings, emit, stop, prompt)
-    if settings.max_cost is not None and model.cost(Usage()) is None:
-        emit(Notice(text=f"The price of {model.name} is unknown, so max_cost has no effect."))
+    conversation = Conversation(given, prompt)
+    model = given["model"]
+    if conversation.settings.max_cost is not None and model.cost(Usage()) is None:
+        text = f"The price of {model.name} is unknown, so max_cost has no effect."
+        conversation.emit(Notice(text=text))
     try:
         await conversation.measure()
-        return await _converse(conversation, tools, stop)
+        return await _converse(conversation, given["tools"], given["stop"])
     except Stopped:
         return Outcome("interrupted")
     except ModelFailure as failure:

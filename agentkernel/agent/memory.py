@@ -28,6 +28,7 @@ MAX_FACTS = 2000
 MAX_SUMMARIES = 500
 MAX_SUMMARY_LENGTH = 4000
 MAX_RESULTS = 10
+_MAX_FOUND_LENGTH = 12_000
 _LOCK_SECONDS = 30
 
 
@@ -154,6 +155,8 @@ def run_memory_tool(memory: Memory, input: Json) -> tuple[str, bool]:
                 return f"No memory has the key {key!r}. Search to find the right one.", True
             case "search":
                 lines = [item_line(item) for item in memory.search(str(input.get("query") or ""))]
+                while len(lines) > 1 and sum(map(len, lines)) > _MAX_FOUND_LENGTH:
+                    lines.pop()
                 return "\n".join(["Found:", *lines]) if lines else "Nothing matches.", False
         return "The action must be remember, forget or search.", True
     except AgentKernelError as error:

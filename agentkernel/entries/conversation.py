@@ -23,7 +23,7 @@ class Usage(Struct, frozen=True, kw_only=True):
         return Usage(**{name: getattr(self, name) + getattr(other, name) for name in fields})
 
 
-class Sent(Tagged, tag="sent"):
+class Sent(Tagged, tag="sent", frozen=True):
     """One user message as the model was sent it: tool results, then notes, then the prompt."""
 
     content: list[Json]
@@ -31,7 +31,7 @@ class Sent(Tagged, tag="sent"):
     news: int = 0
 
 
-class Reply(Tagged, tag="reply"):
+class Reply(Tagged, tag="reply", frozen=True):
     """One answer of the model. `cost` is in US dollars, and `None` when the price is unknown.
 
     An answer that was thrown away has no content, and is here for what it cost.
@@ -45,7 +45,7 @@ class Reply(Tagged, tag="reply"):
     stop: str = "end_turn"
 
 
-class Rebase(Tagged, tag="rebase"):
+class Rebase(Tagged, tag="rebase", frozen=True):
     """The one way in which the model's view changes other than by growing.
 
     Every rebase drops the thinking before it. `usage` and `cost` are those of writing `summary`.

@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Usage
 from agentkernel.models import catalog
-from agentkernel.models.credentials import Access, choose_access, needs_key, no_credentials
+from agentkernel.models.credentials import Access, choose_access
 from agentkernel.models.failures import broken_reply, explain, stated_window
 from agentkernel.models.interface import Abilities, Model, ModelFailure, Request
 from agentkernel.settings import Settings
@@ -36,12 +37,17 @@ _connections: dict[tuple[asyncio.AbstractEventLoop, Access], _Connection] = {}
 async def open_model(
     settings: Settings, credentials: Mapping[str, str], host_url: str | None = None
 ) -> Model:
-    """The model that `settings` names. It connects, or fails, when it is first used.
+    """The model that `settings` names. What is wrong with it is raised when it is used.
 
     `credentials` are the client's `ANTHROPIC_*` variables. `host_url` is the `base_url` of the
     host's own configuration, which may be sent the host's key.
     """
-    return AnthropicModel(settings, dict(credentials), host_url)
+    model = AnthropicModel(
+        settings.model, partial(choose_access, settings.base_url, credentials, host_url)
+    )
+    with suppress(ModelFailure):
+        await model.connect()
+    return model
 
 
 async def close_models() -> None:
@@ -52,29 +58,27 @@ async def close_models() -> None:
 
 
 class AnthropicModel:
-    def __init__(
-        self, settings: Settings, credentials: Mapping[str, str], host_url: str | None
-    ) -> None:
-        self.name = settings.model
-        self._access = partial(choose_access, settings.base_url, credentials, host_url)
-        self._abilities: Abilities | None = None
+    def __init__(self, name: str, find_access: Callable[[], Access]) -> None:
+        self.name = name
+        self._find_access = find_access
+        self._connection: _Connection | None = None
+        self._looked_up = False
 
     def cost(self, usage: Usage) -> float | None:
         return catalog.cost(self.name, usage)
 
     async def abilities(self) -> Abilities:
-        connection = await self._connect()
-        if self.name not in connection.abilities and self._abilities is None:
+        connection = await self.connect()
+        if self.name not in connection.abilities and not self._looked_up:
+            self._looked_up = True
             if found := await _look_up(connection.client, self.name):
                 connection.abilities[self.name] = found
-            else:
-                self._abilities = catalog.assumed_abilities(self.name)
-        known = self._abilities or connection.abilities[self.name]
+        known = connection.abilities.get(self.name) or catalog.assumed_abilities(self.name)
         return replace(known, max_output=min(known.max_output, known.window // 4))
 
     async def stream(self, request: Request) -> AsyncGenerator[Json]:
         abilities = await self.abilities()
-        connection = await self._connect()
+        connection = await self.connect()
         import anthropic
 
         options: dict[str, Any] = {"system": request.system, "messages": request.messages}
@@ -104,13 +108,15 @@ class AnthropicModel:
         except (ValueError, AttributeError):
             raise broken_reply("was not in the Messages API's format") from None
 
-    async def _connect(self) -> _Connection:
-        access = self._access()
-        key = (asyncio.get_running_loop(), access)
-        if key not in _connections:
-            client = await asyncio.to_thread(_make_client, access)
-            _connections.setdefault(key, _Connection(client))
-        return _connections[key]
+    async def connect(self) -> _Connection:
+        if self._connection is None:
+            access = await asyncio.to_thread(self._find_access)
+            key = (asyncio.get_running_loop(), access)
+            if key not in _connections:
+                client = await asyncio.to_thread(_make_client, access)
+                _connections.setdefault(key, _Connection(client))
+            self._connection = _connections[key]
+        return self._connection
 
     def _refusal(
         self, connection: _Connection, abilities: Abilities, error: "APIStatusError"
@@ -119,21 +125,16 @@ class AnthropicModel:
         key = connection.client.api_key or connection.client.auth_token
         if key and len(key) > len(_NO_KEY):
             said = said.replace(key, "[the key]")
-        kind = error.error_code or error.type
-        if error.status_code == 200:
-            kind = error.type
+        kind = error.type if error.status_code == 200 else error.error_code
         failure = explain(error.status_code, kind, said, error.response.headers, self.name)
         if failure.code == "AUTHENTICATION_FAILED" and key == _NO_KEY:
-            message = "The server at base_url wants a key. Set ANTHROPIC_API_KEY where you set it."
+            message = "The server at base_url wants a key. Set ANTHROPIC_API_KEY beside it."
             return ModelFailure("NO_CREDENTIALS", message)
         if failure.remedy == "shorten" and (window := stated_window(said)):
-            self._learn(connection, replace(abilities, window=window))
+            connection.abilities[self.name] = replace(abilities, window=window)
         if failure.remedy == "drop-images" and re.search("support|multimodal", said):
-            self._learn(connection, replace(abilities, sees_images=False))
+            connection.abilities[self.name] = replace(abilities, sees_images=False)
         return failure
-
-    def _learn(self, connection: _Connection, abilities: Abilities) -> None:
-        self._abilities = connection.abilities[self.name] = abilities
 
 
 def _make_client(access: Access) -> "AsyncAnthropic":
@@ -147,18 +148,13 @@ def _make_client(access: Access) -> "AsyncAnthropic":
             name: anthropic.omit if value is None else value for name, value in access.headers
         },
     }
+    if not access.discover:
+        argument, value = access.credential or ("api_key", _NO_KEY)
+        options[argument] = value
     try:
-        client = None
-        if access.credential:
-            argument, value = access.credential
-            options[argument] = value
-            client = anthropic.AsyncAnthropic(**options)
-        elif access.trusted:
-            client = anthropic.AsyncAnthropic(**options)
-        if client is None or not (access.credential or client.credentials):
-            if needs_key(access.url):
-                raise no_credentials()
-            client = anthropic.AsyncAnthropic(api_key=_NO_KEY, **options)
+        client = anthropic.AsyncAnthropic(**options)
+        if access.discover and client.credentials is None:
+            raise anthropic.CredentialsError("the profile or workload identity is incomplete.")
     except anthropic.AnthropicError as error:
         raise _unusable(error) from None
     # The SDK imports each resource on first use, which must not happen on the event loop.

@@ -1,11 +1,13 @@
 """Which key goes to which server, when a client and its host each have an environment."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from agentkernel.models.interface import ModelFailure
+from agentkernel.settings import Settings
 
 _ANTHROPIC = "https://api.anthropic.com"
 # In the SDK's order, each with its argument to the SDK's client.
@@ -23,8 +25,8 @@ class Access:
     url: str | None
     # An argument of the SDK's client, and its value.
     credential: tuple[str, str] | None = field(repr=False)
-    # Whether the SDK may look for the host's own credentials when there is no `credential`.
-    trusted: bool
+    # Whether to let the SDK find the host's profile or workload identity instead.
+    discover: bool
     # A header that is `None` is one of the host's, to be left out.
     headers: tuple[tuple[str, str | None], ...] = field(repr=False)
 
@@ -38,19 +40,36 @@ def choose_access(base_url: str | None, client: Mapping[str, str], host_url: str
     headers: dict[str, str | None] = {} if trusted else dict.fromkeys(_headers(os.environ))
     headers.update(_headers(client))
     credential = _credential(client) or (_credential(os.environ) if trusted else None)
-    return Access(url, credential, trusted, tuple(headers.items()))
+    discover = trusted and not credential and _host_has_identity()
+    if not credential and not discover and url in (None, _ANTHROPIC):
+        raise ModelFailure(
+            "NO_CREDENTIALS",
+            "No model is set up. Set ANTHROPIC_API_KEY (in a notebook: %env ANTHROPIC_API_KEY=…), "
+            "or point the base_url setting at a local server such as llama.cpp or Ollama.",
+        )
+    return Access(url, credential, discover, tuple(headers.items()))
 
 
-def no_credentials() -> ModelFailure:
-    return ModelFailure(
-        "NO_CREDENTIALS",
-        "No model is set up. Set ANTHROPIC_API_KEY (in a notebook: %env ANTHROPIC_API_KEY=…), "
-        "or point the base_url setting at a local server such as llama.cpp or Ollama.",
+def is_set_up(settings: Settings, credentials: Mapping[str, str]) -> bool:
+    """Whether there is a credential or a server to try. It does not import the SDK."""
+    try:
+        choose_access(settings.base_url, credentials, None)
+    except ModelFailure as failure:
+        return failure.code != "NO_CREDENTIALS"
+    return True
+
+
+def _host_has_identity() -> bool:
+    """Whether any of the other places where the SDK looks for credentials is in use."""
+    if sys.platform == "win32":
+        default = os.path.expandvars(r"%APPDATA%\Anthropic")
+    else:
+        default = os.path.expanduser("~/.config/anthropic")
+    folder = os.environ.get("ANTHROPIC_CONFIG_DIR") or default
+    return bool(os.environ.get("ANTHROPIC_FEDERATION_RULE_ID")) or any(
+        os.path.exists(os.path.join(folder, name))
+        for name in ("active_config", "configs/default.json")
     )
-
-
-def needs_key(url: str | None) -> bool:
-    return url in (None, _ANTHROPIC)
 
 
 def _address(url: str | None) -> str | None:

@@ -6,15 +6,30 @@ import hashlib
 import io
 
 import msgspec
+import pytest
 from PIL import Image
 
-from agentkernel.agent import compaction, tools
+from agentkernel.agent import asking, compaction, tools
 from agentkernel.agent.interface import Briefing
 from agentkernel.agent.loop import run_turn
 from agentkernel.agent.memory import Memory, run_memory_tool
 from agentkernel.entries import Entry, StepFinished, StepStarted
-from agentkernel.models.anthropic import open_model
+from agentkernel.models.anthropic import close_models, open_model
 from agentkernel.settings import Settings
+from tests.support.fake_api import FakeAPI
+
+
+@pytest.fixture
+def api():
+    with FakeAPI() as api:
+        yield api
+
+
+@pytest.fixture
+async def host(api, tmp_path, monkeypatch):
+    monkeypatch.setattr(asking, "RETRY_WAITS", (0.001,) * len(asking.RETRY_WAITS))
+    yield StandInHost(api.url, tmp_path)
+    await close_models()
 
 
 def png(width, height):
@@ -25,8 +40,8 @@ def png(width, height):
 class StandInHost:
     """Is the journal and the toolbox. In its cells, `show(base64)` displays an image."""
 
-    def __init__(self, url, folder, **settings):
-        self.settings = Settings(base_url=url, memory_dir=str(folder / "memory")).updated(settings)
+    def __init__(self, url, folder):
+        self.settings = Settings(base_url=url, memory_dir=str(folder / "memory"))
         self.memory = Memory(self.settings, folder)
         self.definitions = [tools.PYTHON, tools.MEMORY, tools.NOTEBOOK, tools.STATE]
         self.log, self.blobs, self.events = [], {}, []
@@ -65,6 +80,17 @@ class StandInHost:
     async def turn(self, prompt):
         return await run_turn(prompt, **await self._arguments())
 
+    async def interrupted_turn(self, prompt, when):
+        turn = asyncio.create_task(self.turn(prompt))
+        while not when():
+            assert not turn.done()
+            await asyncio.sleep(0.005)
+        self.stop.set()
+        return await turn
+
+    def configure(self, **settings):
+        self.settings = self.settings.updated(settings)
+
     async def compact(self):
         return await compaction.compact(**await self._arguments())
 
@@ -76,6 +102,11 @@ class StandInHost:
 
     def emitted(self, kind):
         return [event for event in self.events if event.type == kind]
+
+    def shown(self, kind):
+        """The text of the deltas that were not taken back."""
+        discarded = {end.block for end in self.emitted("block-end") if end.discarded}
+        return "".join(delta.text for delta in self.emitted(kind) if delta.block not in discarded)
 
     def _execute(self, code, shown):
         printed = []

@@ -1,0 +1,3 @@
+from tests.support.stand_in_host import api, host
+
+__all__ = ["api", "host"]
