@@ -6,8 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
 from agentkernel.checkpoints import channel
 from agentkernel.checkpoints.manifest import (
     HAND,

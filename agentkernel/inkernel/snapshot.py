@@ -1,0 +1,182 @@
+"""The kernel's side of checkpoints: the functions that the host calls to save and restore."""
+
+import gc
+import importlib
+import json
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from . import runtime
+from .rpc import Reply
+from .state import inbox
+from .state.chunks import Record, names_in
+from .state.collector import Collector
+from .state.imported import Imported
+from .state.outbox import Outbox
+from .state.pickling import Shared
+from .state.placing import Placing, unload_modules
+from .state.process import Process
+from .state.scanning import Folder
+from .state.source import Source
+from .state.survey import Records
+from .state.variables import Variables
+from .state.watchdog import Watchdog
+
+_Tables = dict[str, dict[str, Record]]
+
+_FOLDERS = ("workspace", "home", "packages")
+_RECURSION_LIMIT = 10_000
+# Loading includes imports, which can be slow.
+_EXTRA_SECONDS_TO_LOAD = 110
+_MOST_REMEMBERED_CHUNKS = 500_000
+
+
+@dataclass
+class _Plan:
+    order: Record
+    target: Records
+    unpickle: bool
+    stale: set[str]
+    needed: list[str] = field(default_factory=list)
+    # Chunks that a remote kernel's variables hold already, and that need not cross the wire.
+    in_memory: dict[str, memoryview] = field(default_factory=dict)
+
+
+@dataclass
+class _State:
+    variables: Variables = field(default_factory=Variables)
+    process: Process = field(default_factory=Process)
+    imported: Imported = field(default_factory=Imported)
+    folders: dict[str, Folder] = field(default_factory=lambda: {n: Folder(n) for n in _FOLDERS})
+    # The chunks that the host is thought to have. It says so where that is wrong.
+    stored: set[str] = field(default_factory=set)
+    # The last report. A host that quotes the token has it, and is told only of changes.
+    reported: _Tables = field(default_factory=dict)
+    token: str | None = None
+    plan: _Plan | None = None
+
+
+_state = _State()
+
+
+def save(token: str, resend: list[str], socket: str | None, limit: int) -> Reply:
+    _forget(set(resend))
+    with Outbox(socket) as outbox:
+        collector = Collector(_state.stored, outbox.send)
+        with _pass(collector) as shared:
+            tables = {"process": _state.process.survey(shared)}
+            shared.limit = limit
+            records = _state.variables.survey(shared)
+        tables |= {"variables": records.variables, "groups": records.groups}
+        tables |= {name: folder.scan(collector, True) for name, folder in _state.folders.items()}
+        unsaved = {name: v["reason"] for name, v in records.variables.items() if not v["value"]}
+        for folder in _state.folders.values():
+            unsaved |= folder.unsaved
+        report = _changes(token, tables) | {
+            "token": secrets.token_hex(8),
+            "imported": _state.imported.update(),
+            "unsaved": unsaved,
+            "live": [name for name, record in records.variables.items() if record["live"]],
+        }
+        _state.reported, _state.token = tables, report["token"]
+        if len(_state.stored) > _MOST_REMEMBERED_CHUNKS:
+            _state.stored = set(names_in(tables))
+        return outbox.reply(report)
+
+
+def save_workspace(token: str, resend: list[str], socket: str | None) -> Reply:
+    """Report the workspace alone. The next report is still measured from the last whole one."""
+    _forget(set(resend))
+    with Outbox(socket) as outbox:
+        files = _state.folders["workspace"].scan(Collector(_state.stored, outbox.send), False)
+        return outbox.reply(_changes(token, {"workspace": files}) | {"token": token})
+
+
+def expect_workspace(buffers: list[memoryview]) -> None:
+    files = json.loads(bytes(buffers[0]))
+    _state.folders["workspace"].expect(files)
+    _state.stored.update(names_in(list(files.values())))
+
+
+def plan(unpickle: bool, buffers: list[memoryview]) -> list[str]:
+    """The first half of a restore: returns the chunks that it needs."""
+    order = json.loads(bytes(buffers[0]))
+    tables, moves = order["tables"], order["moves"]
+    target = Records(tables["variables"], tables["groups"])
+    _state.token = None
+    _state.plan = made = _Plan(order, target, unpickle, set(target.variables))
+    # Any variable may hold objects of a module that is about to change.
+    if unpickle and not unload_modules(moves):
+        with _pass(collector := Collector(set())) as shared:
+            made.stale = _state.variables.differing(shared, target)
+        if runtime.current().inbox is None:
+            made.in_memory = collector.in_memory()
+    wanted = list(moves["write"].values())
+    if unpickle:
+        wanted += [target.variables[name] for name in made.stale]
+        wanted += [g for g in target.groups.values() if not made.stale.isdisjoint(g["names"])]
+        wanted += tables["process"].values()
+    made.needed = [name for name in dict.fromkeys(names_in(wanted)) if name not in made.in_memory]
+    return made.needed
+
+
+def restore(token: str, buffers: list[memoryview]) -> Record:
+    made, _state.plan = _state.plan, None
+    assert made
+    places, tables = json.loads(bytes(buffers[0])), made.order["tables"]
+    source, placing = Source(places, made.in_memory), Placing()
+    try:
+        lost = placing.apply(made.order["moves"], source)
+        importlib.invalidate_caches()
+        with _pass(Collector(set()), _EXTRA_SECONDS_TO_LOAD) as shared:
+            trusted = source if made.unpickle else None
+            notes = _state.process.restore(shared, tables["process"], trusted)
+            lost |= _state.variables.restore(shared, made.target, made.stale, trusted)
+        _state.process.restore_seeds()
+    finally:
+        inbox.discard({place[0] for place in places.values()})
+    for name, folder in _state.folders.items():
+        folder.expect(tables[name])
+    _state.imported.expect(made.order["imported"])
+    _state.stored.update(names_in(list(tables.values())), _state.variables.chunks_never_sent())
+    _state.stored -= set(made.needed).difference(places)
+    _state.reported, _state.token = tables, token
+    return {"lost": lost, "notes": placing.notes + notes}
+
+
+@contextmanager
+def _pass(collector: Collector, extra_seconds: float = 0) -> Iterator[Shared]:
+    """Pickling makes objects by the million and no garbage, and goes as deep as the data."""
+    was_collecting, recursion_limit = gc.isenabled(), sys.getrecursionlimit()
+    gc.disable()
+    sys.setrecursionlimit(max(recursion_limit, _RECURSION_LIMIT))
+    try:
+        with Watchdog(extra_seconds) as watchdog:
+            yield Shared(runtime.current().namespace, collector, watchdog)
+    finally:
+        sys.setrecursionlimit(recursion_limit)
+        if was_collecting:
+            gc.enable()
+
+
+def _forget(chunks: set[str]) -> None:
+    if chunks:
+        _state.stored -= chunks
+        for holder in (_state.variables, _state.process, *_state.folders.values()):
+            holder.forget(chunks)
+
+
+def _changes(token: str, tables: _Tables) -> Record:
+    whole = token != _state.token
+    report: Record = {"whole": whole}
+    for name, now in tables.items():
+        before = {} if whole else _state.reported[name]
+        if now is not before and now != before:
+            report[name] = dict.fromkeys(before.keys() - now.keys())
+            report[name] |= {
+                key: record for key, record in now.items() if before.get(key) != record
+            }
+    return report

@@ -1,0 +1,137 @@
+"""Unpickle variables, each when it is first needed, so that one failure costs one variable."""
+
+import io
+import pickle
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from . import rebuild
+from .chunks import Record
+from .placeholders import Placeholders
+from .source import Source
+from .survey import Records, reason_for
+from .watchdog import HungError, Watchdog
+
+# A class that registers itself with its base is entered twice before it exists.
+_MOST_ENTRIES = 2
+
+
+class LoadError(Exception):
+    pass
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, watchdog: Watchdog) -> None:
+        self.chunks: Iterator[bytes] = iter(())
+        self._rest = memoryview(b"")
+        self._watchdog = watchdog
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        self._watchdog.resume()
+        self._rest = self._rest or memoryview(next(self.chunks, b""))
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+class Unpickler(pickle.Unpickler):
+    """Loads pickles that were made one after another with one memo."""
+
+    def __init__(self, source: Source, watchdog: Watchdog) -> None:
+        self._source, self._watchdog = source, watchdog
+        self._stream = _Stream(watchdog)
+        self._placeholders = Placeholders()
+        blobs = self._blobs = deque[Record]()
+        buffers = (source.buffer(blobs.popleft()) for _ in iter(int, 1))
+        super().__init__(io.BufferedReader(self._stream), buffers=buffers)
+
+    def value_of(self, pickled: Record) -> Any:
+        self._stream.chunks = self._source.chunks(pickled["stream"])
+        self._blobs.extend(pickled["buffers"])
+        with self._watchdog.watching():
+            return self.load()
+
+    def persistent_load(self, parts: tuple[str, ...]) -> str:
+        return self._placeholders.join(parts)
+
+    def find_class(self, module: str, name: str) -> Any:
+        # What pickles itself as a global of `__main__` means a variable.
+        if module == "__main__" and name.isidentifier():
+            return rebuild.variable(name)
+        return super().find_class(module, name)
+
+
+class Loader:
+    """Loads `wanted`. Other variables that those refer to are taken from `kept`."""
+
+    def __init__(
+        self,
+        wanted: Records,
+        kept: dict[str, Any],
+        source: Source,
+        watchdog: Watchdog,
+    ) -> None:
+        self._records, self._kept = wanted.variables, kept
+        self._source, self._watchdog = source, watchdog
+        self._groups = {name: group for group in wanted.groups.values() for name in group["names"]}
+        self._entered = Counter[str]()
+        self.begun: dict[str, Any] = {}
+        self.values: dict[str, Any] = {}
+        self.lost: dict[str, str] = {}
+
+    def load_all(self) -> None:
+        token = rebuild.scope.set(self)
+        try:
+            for name in self._records:
+                with suppress(LoadError):
+                    self.value_of(name)
+        finally:
+            rebuild.scope.reset(token)
+
+    def value_of(self, name: str) -> Any:
+        if name in self._groups:
+            self._load_group(self._groups[name])
+        if name not in self.values and name not in self.lost and name in self._records:
+            if name in self.begun and self._entered.total():
+                return self.begun[name]
+            if self._entered[name] < _MOST_ENTRIES:
+                self._load_alone(name)
+        for place in (self.values, self._kept):
+            if name in place:
+                return place[name]
+        raise LoadError(f"it needs {name}, which could not be restored")
+
+    def _load_group(self, group: Record) -> None:
+        """From the first member that fails, the rest are left to load alone."""
+        for name in group["names"]:
+            self._groups.pop(name, None)
+        unpickler = Unpickler(self._source, self._watchdog)
+        unfinished = set(group["names"]).difference(self.begun)
+        for name, part in zip(group["names"], group["parts"], strict=True):
+            if self._attempt(name, unpickler, part):
+                for other in unfinished.difference(self.values):
+                    self.begun.pop(other, None)
+                return
+
+    def _load_alone(self, name: str) -> None:
+        unpickler = Unpickler(self._source, self._watchdog)
+        if reason := self._attempt(name, unpickler, self._records[name]["value"]):
+            self.lost[name] = reason
+            self.values.pop(name, None)
+
+    def _attempt(self, name: str, unpickler: Unpickler, pickled: Record) -> str | None:
+        self._entered[name] += 1
+        try:
+            self.values[name] = unpickler.value_of(pickled)
+        except HungError:
+            return "loading it hung"
+        except BaseException as error:
+            return reason_for(error)
+        finally:
+            self._entered[name] -= 1
+        return None

@@ -1,0 +1,41 @@
+"""Text that must not be stored as it is: the work folder, which moves, and passed-in secrets."""
+
+import re
+
+from .. import runtime
+
+# No environment variable can have this name.
+WORK = "="
+# Shorter values would turn up in data by chance.
+_SHORTEST_SECRET = 8
+
+
+class Placeholders:
+    def __init__(self) -> None:
+        here = runtime.current()
+        passed = {name: here.baseline_environ.get(name, "") for name in sorted(here.secrets)}
+        self._values = passed | {WORK: str(here.work)}
+        self._keys = {text: name for name, text in passed.items() if len(text) >= _SHORTEST_SECRET}
+        self._keys[str(here.work)] = WORK
+        longest_first = sorted(self._keys, key=len, reverse=True)
+        self._pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
+        self._needles = {t.encode(errors="surrogatepass"): key for t, key in self._keys.items()}
+
+    def found_in(self, data: bytes | bytearray) -> list[str]:
+        return [key for needle, key in self._needles.items() if needle in data]
+
+    def masked(self, text: str) -> str:
+        return self._pattern.sub("…", text)
+
+    def split(self, text: str) -> tuple[str, ...] | None:
+        """Plain parts with a key between each two, or None if there is nothing to replace."""
+        parts = self._pattern.split(text)
+        if len(parts) == 1:
+            return None
+        return tuple(self._keys[part] if at % 2 else part for at, part in enumerate(parts))
+
+    def join(self, parts: tuple[str, ...]) -> str:
+        for key in parts[1::2]:
+            if not self._values.get(key):
+                raise LookupError(f"it holds the value of {key}, which pass_env no longer gives")
+        return "".join(self._values[part] if at % 2 else part for at, part in enumerate(parts))

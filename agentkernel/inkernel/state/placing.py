@@ -1,0 +1,128 @@
+"""Change the working folders. Nothing is written through a link, which may lead to the project."""
+
+import itertools
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from .. import mirror, runtime
+from .chunks import Record
+from .scanning import WORK_MARK
+from .source import DamagedError, Source
+
+
+class Placing:
+    """Paths are relative to the work folder. Doing the same again changes nothing."""
+
+    def __init__(self) -> None:
+        self._work = runtime.current().work
+        self._real_folders = {self._work}
+        self.notes: list[str] = []
+
+    def apply(self, moves: Record, source: Source) -> dict[str, str]:
+        """Returns the files whose stored data is damaged."""
+        for path, kept in moves["aside"].items():
+            if self._is_here(path) and not os.path.lexists(self._work / kept):
+                os.rename(self._work / path, self._work / kept)
+        for path in sorted(moves["remove"], reverse=True):
+            if self._is_here(path):
+                _remove(self._work / path)
+        lost = {}
+        for path, record in sorted(moves["write"].items()):
+            try:
+                self._place(path, record, source)
+            except DamagedError as error:
+                lost[path.removeprefix("workspace/")] = str(error)
+        return lost
+
+    def write(self, path: str, content: Iterable[bytes], mode: int, modified: int | None) -> None:
+        # Beside the working folders, where a crash leaves nothing that passes for a user's file.
+        temporary = self._temporary()
+        with temporary.open("xb") as file:
+            file.writelines(content)
+        temporary.chmod(mode)
+        if modified is not None:
+            os.utime(temporary, ns=(modified, modified))
+        self._replace(temporary, self._work / path)
+
+    def _place(self, path: str, record: Record, source: Source) -> None:
+        if record["kind"] == "folder":
+            self._make_folder(self._work / path)
+        elif record["kind"] == "file":
+            self.write(path, source.chunks(record["content"]), record["mode"], record["modified"])
+        else:
+            target = record["target"]
+            if target.startswith(WORK_MARK):
+                target = f"{self._work}/{target.removeprefix(WORK_MARK)}"
+            (temporary := self._temporary()).symlink_to(target)
+            self._replace(temporary, self._work / path)
+
+    def _temporary(self) -> Path:
+        temporary = self._work / ".arriving"
+        temporary.unlink(missing_ok=True)
+        return temporary
+
+    def _replace(self, temporary: Path, target: Path) -> None:
+        self._make_folder(target.parent)
+        if target.is_dir() and not target.is_symlink():
+            _remove(target)
+            if target.exists():
+                self._move_away(target)
+            self._real_folders = {self._work}
+        os.replace(temporary, target)
+
+    def _make_folder(self, folder: Path) -> None:
+        if folder in self._real_folders:
+            return
+        self._make_folder(folder.parent)
+        if folder.is_file() and not folder.is_symlink():
+            self._move_away(folder)
+        mirror.make_folder(folder)
+        if not os.access(folder, os.W_OK | os.X_OK):
+            folder.chmod(0o755)
+        self._real_folders.add(folder)
+
+    def _move_away(self, path: Path) -> None:
+        names = (path.with_name(f"{path.name}.kept-{number}") for number in itertools.count(1))
+        free = next(name for name in names if not os.path.lexists(name))
+        path.rename(free)
+        self.notes.append(f"{path.name} was in the way, and was kept as {free.name}.")
+
+    def _is_here(self, path: str) -> bool:
+        parent = os.path.dirname(path)
+        in_place = (
+            os.path.realpath(self._work / parent) == f"{os.path.realpath(self._work)}/{parent}"
+        )
+        return in_place and os.path.lexists(self._work / path)
+
+
+def _remove(path: Path) -> None:
+    """A folder goes only if it holds nothing but compiled code."""
+    if path.is_symlink() or not path.is_dir():
+        if not os.access(path.parent, os.W_OK):
+            path.parent.chmod(0o755)
+        path.unlink()
+        return
+    shutil.rmtree(path / "__pycache__", ignore_errors=True)
+    with suppress(OSError):
+        path.rmdir()
+
+
+def unload_modules(moves: Record) -> bool:
+    """Forget the modules whose source the moves change, and say if there were any."""
+    work = runtime.current().work
+    sources = {f"{work}/{p}" for p in (*moves["write"], *moves["remove"]) if p.endswith(".py")}
+    stale = [
+        name
+        for name, module in (list(sys.modules.items()) if sources else ())
+        if getattr(module, "__dict__", {}).get("__file__") in sources
+    ]
+    for name in stale:
+        # Compiled code is checked by the second and the size of its source, which may not differ.
+        with suppress(OSError, KeyError, TypeError):
+            os.unlink(vars(sys.modules[name])["__cached__"])
+        del sys.modules[name]
+    return bool(stale)

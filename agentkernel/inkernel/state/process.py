@@ -1,0 +1,146 @@
+"""What cells change outside variables: environment, folder, search path, imports and seeds.
+
+Each part is pickled under its own name, and only where it differs from what the host provides.
+"""
+
+import importlib
+import os
+import pickle
+import random
+import sys
+import types
+from contextlib import suppress
+from typing import Any
+
+from .. import packages, runtime
+from .chunks import Record, names_in
+from .loading import Unpickler
+from .pickling import Shared, pickle_alone
+from .source import Source
+from .survey import reason_for
+from .watchdog import HungError
+
+_FOLDER = "working directory"
+_SEARCH_PATH = "module search path"
+_MODULES = "imported modules"
+_SEED = "random seed"
+_NUMPY_SEED = "numpy seed"
+_VARIABLE = "environment variable "
+
+
+def bound_packages() -> set[str]:
+    values = list(runtime.current().namespace.values())
+    modules = (value for value in values if type(value) is types.ModuleType)
+    return {module.__name__.partition(".")[0] for module in modules}
+
+
+class Process:
+    def __init__(self) -> None:
+        self._last: dict[str, tuple[Any, Record]] = {}
+        self._carried: dict[str, Record] = {}
+        self._modules: list[str] = []
+        self._modules_seen: object = None
+
+    def survey(self, shared: Shared) -> dict[str, Record]:
+        last, self._last = self._last, {}
+        for part, value in self._parts().items():
+            is_same = part in last and last[part][0] == value
+            self._last[part] = (
+                last[part] if is_same else (value, pickle_alone(shared, "", value)[1])
+            )
+            self._carried.pop(part, None)
+        return self._carried | {part: record for part, (_, record) in self._last.items()}
+
+    def forget(self, chunks: set[str]) -> None:
+        self._last = {k: v for k, v in self._last.items() if chunks.isdisjoint(names_in(v[1]))}
+
+    def restore(
+        self, shared: Shared, records: dict[str, Record], source: Source | None
+    ) -> list[str]:
+        """All but the seeds, which loading variables could draw from. Returns notes on failures."""
+        self._last, self._carried, self._modules_seen = {}, dict(records), None
+        notes = []
+        for part, record in records.items():
+            try:
+                if source:
+                    self._last[part] = Unpickler(source, shared.watchdog).value_of(record), record
+                    del self._carried[part]
+            except Exception as error:
+                notes.append(f"The {part} was not restored: {reason_for(error)}.")
+        values = {part: value for part, (value, _) in self._last.items()}
+        _set_environment(values)
+        before, after = values.get(_SEARCH_PATH, ([], []))
+        sys.path[:] = [*before, *runtime.current().baseline_path, *after]
+        packages.notice_changes()
+        notes += _enter(values.get(_FOLDER))
+        self._modules = list(values.get(_MODULES, ()))
+        for module in self._modules:
+            # A variable that needs the module will fail in its turn, and be named.
+            with suppress(Exception, SystemExit, HungError), shared.watchdog.watching():
+                importlib.import_module(module)
+        return notes
+
+    def restore_seeds(self) -> None:
+        if _SEED in self._last:
+            random.setstate(self._last[_SEED][0])
+        if _NUMPY_SEED in self._last:
+            with suppress(ImportError, ValueError):
+                state = pickle.loads(self._last[_NUMPY_SEED][0])
+                importlib.import_module("numpy.random").set_state(state)
+
+    def _parts(self) -> dict[str, Any]:
+        here = runtime.current()
+        parts: dict[str, Any] = {_SEED: random.getstate()}
+        if numpy_random := sys.modules.get("numpy.random"):
+            parts[_NUMPY_SEED] = pickle.dumps(numpy_random.get_state(legacy=False), 4)
+        with suppress(FileNotFoundError):
+            if os.getcwd() != str(here.start):
+                parts[_FOLDER] = os.getcwd()
+        if sys.path != here.baseline_path:
+            parts[_SEARCH_PATH] = _added_paths(here.baseline_path)
+        if modules := self._submodules():
+            parts[_MODULES] = modules
+        changed = {name for name, _ in os.environ.items() ^ here.baseline_environ.items()}
+        for name in sorted(changed - here.secrets):
+            if name.isprintable():
+                parts[_VARIABLE + name] = os.environ.get(name)
+        return parts
+
+    def _submodules(self) -> list[str]:
+        """After `import xml.dom`, the variable is `xml`, and importing that alone is not enough."""
+        bound = bound_packages()
+        if self._modules_seen != (len(sys.modules), bound):
+            self._modules_seen = len(sys.modules), bound
+            public = (name for name in list(sys.modules) if "." in name and "._" not in name)
+            every = dict.fromkeys([*self._modules, *public])
+            self._modules = [name for name in every if name.partition(".")[0] in bound]
+        return self._modules
+
+
+def _added_paths(baseline: list[str]) -> tuple[list[str], list[str]]:
+    paths = [str(path) for path in sys.path]
+    # A cell's own `insert(0, "")` repeats an entry of the baseline, so one with a name marks it.
+    first = next((at for at, path in enumerate(paths) if path and path in baseline), len(paths))
+    before, after = paths[:first], paths[first:]
+    return [p for p in before if p not in baseline], [p for p in after if p not in baseline]
+
+
+def _set_environment(values: dict[str, Any]) -> None:
+    changed = {k.removeprefix(_VARIABLE): v for k, v in values.items() if k.startswith(_VARIABLE)}
+    merged = runtime.current().baseline_environ | changed
+    for name in list(os.environ):
+        if merged.get(name) is None:
+            del os.environ[name]
+    os.environ.update({name: value for name, value in merged.items() if value is not None})
+
+
+def _enter(folder: str | None) -> list[str]:
+    start = runtime.current().start
+    with suppress(OSError):
+        start.mkdir(parents=True, exist_ok=True)
+        os.chdir(start)
+    try:
+        os.chdir(folder or start)
+    except OSError as error:
+        return [f"The {_FOLDER} was not restored: {error.strerror}: {folder or start}."]
+    return []

@@ -1,0 +1,101 @@
+"""The functions that stored pickles call. Their names and arguments can never change."""
+
+import functools
+import importlib
+import sys
+import types
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+from .. import runtime
+
+
+class Scope(Protocol):
+    """The variables of the checkpoint that is being loaded."""
+
+    # Classes and functions that exist, but may still be waiting for their attributes.
+    begun: dict[str, Any]
+
+    def value_of(self, name: str) -> Any: ...
+
+
+scope: ContextVar[Scope] = ContextVar("scope")
+
+
+def variable(name: str) -> Any:
+    return scope.get().value_of(name)
+
+
+def define(name: str, make: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Make a class or function only once, and let those in a cycle with it find it early."""
+    begun = scope.get().begun
+    if name not in begun:
+        begun[name] = make(*arguments)
+    return begun[name]
+
+
+def member(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
+
+
+def code(python: str, arguments: tuple[Any, ...]) -> types.CodeType:
+    if python != sys.implementation.cache_tag:
+        raise ValueError(f"it holds code for {python}, and this is {sys.implementation.cache_tag}")
+    return types.CodeType(*arguments)
+
+
+def function(
+    body: types.CodeType, module: str, closure: tuple[types.CellType, ...] | None
+) -> types.FunctionType:
+    in_cells = module == "__main__"
+    names = runtime.current().namespace if in_cells else vars(importlib.import_module(module))
+    return types.FunctionType(body, names, closure=closure)
+
+
+def cell() -> types.CellType:
+    return types.CellType()
+
+
+def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        setattr(target, name, value)
+
+
+def cached(wrapped: Callable[..., Any], maxsize: int | None, typed: bool) -> Any:
+    return functools.lru_cache(maxsize, typed)(wrapped)
+
+
+def dispatcher(default: Callable[..., Any]) -> Any:
+    return functools.singledispatch(default)
+
+
+def register_all(dispatching: Any, registry: dict[type, Any]) -> None:
+    for kind, implementation in registry.items():
+        dispatching.register(kind, implementation)
+
+
+def blank(kind: type) -> Any:
+    return object.__new__(kind)
+
+
+def array(data: Any, dtype: Any, shape: tuple[int, ...], order: Any) -> Any:
+    import numpy
+
+    return numpy.ndarray(shape, dtype, data, order=order)
+
+
+def view(owner: Any, offset: int, layout: tuple[Any, Any, Any], writeable: bool) -> Any:
+    import numpy
+
+    dtype, shape, strides = layout
+    part = numpy.ndarray(shape, dtype, owner.reshape(-1, order="A").view("u1"), offset, strides)
+    part.flags.writeable = writeable and owner.flags.writeable
+    return part
+
+
+def polars_series(name: str, chunks: list[Any]) -> Any:
+    import polars
+
+    parts = [polars.from_arrow(chunk, rechunk=False) for chunk in chunks]
+    return polars.concat(parts, rechunk=False).alias(name)

@@ -1,0 +1,158 @@
+"""Turn one of the working folders into records, reading only the files that have changed."""
+
+import os
+import stat
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import mirror, packages, runtime
+from .chunks import CHUNK_SIZE, Record, names_in
+from .collector import Collector
+from .watcher import Watcher, mapped_for_writing
+
+# Stands for the work folder at the start of a link's target.
+WORK_MARK = "<work>/"
+_CACHES = {"__pycache__", ".ipynb_checkpoints", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_HOME_CACHES = {".cache", ".npm/_cacache", "Library/Caches"}
+# Below this many files, a look at each costs less than a watcher is worth.
+_WATCHED_FROM = 100
+_SECOND = 10**9
+_CLOCK_TICK = _SECOND // 50
+_FOLDER = {"kind": "folder", "content": None, "target": "", "mode": 0, "modified": 0}
+
+_Stamp = tuple[int, int, int]
+
+
+class Folder:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._records: dict[str, Record] = {}
+        # None for a file that changed too lately to tell from its next change.
+        self._stamps: dict[str, _Stamp | None] = {}
+        self._watcher = Watcher()
+        # Files that could not be read, and why.
+        self.unsaved: dict[str, str] = {}
+
+    def expect(self, records: dict[str, Record]) -> None:
+        """Believe these records for the files that have their size and time."""
+        for path, record in self._records.items():
+            if record != records.get(path):
+                self._stamps.pop(path, None)
+        self._records = records
+        self._watcher.distrust()
+
+    def forget(self, chunks: set[str]) -> None:
+        for path, record in self._records.items():
+            if not chunks.isdisjoint(names_in(record)):
+                self._stamps[path] = None
+                self._watcher.distrust()
+
+    def scan(self, collector: Collector, mapped_too: bool) -> dict[str, Record]:
+        root = str(runtime.current().work / self._name)
+        if mapped_too and self._records:
+            for path in mapped_for_writing(root):
+                self._stamps[path] = None
+                self._watcher.distrust()
+        if self._watcher.is_quiet():
+            return self._records
+        if len(self._records) >= _WATCHED_FROM:
+            self._watcher.begin()
+        try:
+            self._records, self._stamps = self._walk(root, collector)
+        except BaseException:
+            self._watcher.distrust()
+            raise
+        return self._records
+
+    def _walk(
+        self, root: str, collector: Collector
+    ) -> tuple[dict[str, Record], dict[str, _Stamp | None]]:
+        records: dict[str, Record] = {}
+        stamps: dict[str, _Stamp | None] = {}
+        self.unsaved = {}
+        skipped = self._skipped(root)
+        waiting = [""]
+        while waiting:
+            folder = waiting.pop()
+            self._watcher.add(f"{root}/{folder}")
+            for entry in self._entries(root, folder, records):
+                path = folder + entry.name
+                if path in skipped or entry.name in _CACHES:
+                    continue
+                try:
+                    if not path.isascii():
+                        path.encode()
+                    if entry.is_file(follow_symlinks=False):
+                        records[path], stamps[path] = self._file(path, entry, collector)
+                    elif entry.is_dir(follow_symlinks=False):
+                        waiting.append(f"{path}/")
+                        if not self._is_provided(entry.path):
+                            records[path] = _FOLDER
+                    elif entry.is_symlink() and not mirror.is_own_link(entry.path):
+                        records[path] = _link(entry.path)
+                except FileNotFoundError:
+                    pass
+                except (OSError, UnicodeError) as error:
+                    self._give_up(path, error, records, path.__eq__)
+        return records, stamps
+
+    def _entries(
+        self, root: str, folder: str, records: dict[str, Record]
+    ) -> list[os.DirEntry[str]]:
+        try:
+            with os.scandir(f"{root}/{folder}") as entries:
+                return list(entries)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            self._give_up(folder or ".", error, records, lambda path: path.startswith(folder))
+            return []
+
+    def _give_up(
+        self, path: str, error: Exception, records: dict[str, Record], covers: Callable[[str], bool]
+    ) -> None:
+        """What cannot be read now keeps the records that it had."""
+        reason = error.strerror if isinstance(error, OSError) else "its name is not UTF-8"
+        shown = path if self._name == "workspace" else f"{self._name}/{path}"
+        self.unsaved[shown.encode(errors="replace").decode()[-1000:]] = f"not readable: {reason}"
+        records |= {path: record for path, record in self._records.items() if covers(path)}
+
+    def _file(
+        self, path: str, entry: os.DirEntry[str], collector: Collector
+    ) -> tuple[Record, _Stamp | None]:
+        status = entry.stat(follow_symlinks=False)
+        stamp = status.st_ino, status.st_size, status.st_ctime_ns
+        if self._stamps.get(path) == stamp:
+            return self._records[path], stamp
+        # A second change within the same tick of the file system's clock would look like none.
+        tick = _CLOCK_TICK if status.st_ctime_ns % _SECOND else 2 * _SECOND
+        is_settled = abs(time.time_ns() - status.st_ctime_ns) >= tick
+        mode = stat.S_IMODE(status.st_mode) & 0o777
+        record = _FOLDER | {"kind": "file", "mode": mode, "modified": status.st_mtime_ns}
+        expected = self._records.get(path, _FOLDER)["content"] if path not in self._stamps else None
+        is_expected = expected and self._records[path] == record | {"content": expected}
+        if not (expected and is_expected and expected["size"] == status.st_size):
+            with open(entry.path, "rb", buffering=0) as file:
+                expected = collector.stream(iter(lambda: file.read(CHUNK_SIZE), b""))
+        return record | {"content": expected}, stamp if is_settled else None
+
+    def _skipped(self, root: str) -> set[str]:
+        if self._name == "packages":
+            return {str(path)[len(root) + 1 :] for path in packages.skeleton()}
+        return _HOME_CACHES if self._name == "home" else set()
+
+    def _is_provided(self, folder: str) -> bool:
+        """Whether a folder is there in every session, whatever its cells did."""
+        here = runtime.current()
+        if self._name == "packages":
+            return f"{here.site_packages}/".startswith(f"{folder}/") or Path(folder).name == "bin"
+        return self._name == "workspace" and mirror.is_own_folder(folder)
+
+
+def _link(path: str) -> Record:
+    target, work = os.readlink(path), f"{runtime.current().work}/"
+    target.encode()
+    if target.startswith(work):
+        target = WORK_MARK + target.removeprefix(work)
+    return _FOLDER | {"kind": "link", "target": target}

@@ -1,0 +1,82 @@
+"""Find the variables that hold the same mutable object, and so must be restored together."""
+
+import sys
+import types
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+from .pickling import Pickler, lineage
+from .reducers import is_importable
+
+_FROZEN = {str, bytes, tuple, frozenset, types.CodeType, types.BuiltinFunctionType}
+_SCALARS = {int, float, complex, bool, type(None)}
+_SHORT = 256
+# Nothing can tell a copy of these from the original, or they are pickled by name anyway.
+_VALUE_PACKAGES = {"datetime", "zoneinfo", "dateutil", "pytz", "decimal", "fractions", "uuid"}
+_VALUE_PACKAGES |= {"pathlib", "re", "enum", "pyarrow", "logging", "dataclasses", "_thread"}
+_VALUE_TYPES = {
+    *(("builtins", name) for name in ("range", "slice", "complex", "mappingproxy", "ellipsis")),
+    *(("builtins", name) for name in ("method_descriptor", "wrapper_descriptor")),
+    *(("numpy", name) for name in ("dtype", "generic", "ufunc", "_ArrayFunctionDispatcher")),
+    *(("pandas", name) for name in ("ExtensionDtype", "BaseOffset", "NAType")),
+    ("typing", "_Final"),
+    ("polars", "DataType"),
+}
+
+
+class Sharing:
+    def __init__(self, by_name: Collection[int]) -> None:
+        self._ignored = set(by_name)
+        if pandas := sys.modules.get("pandas"):
+            self._ignored |= {id(pandas.DataFrame._metadata), id(pandas.Series._metadata)}
+        self._holders: dict[int, str] = {}
+        # Alive until the end, so that no `id` comes up twice.
+        self._objects: list[dict[int, Any]] = []
+        self._leaders: dict[str, str] = {}
+
+    def add(self, name: str, pickler: Pickler) -> None:
+        memo = pickler.memo.copy()
+        objects = {key: entry[1] for key, entry in memo.items() if type(entry[1]) not in _FROZEN}
+        del memo
+        for key in objects.keys() & self._holders.keys():
+            other = self._holders[key]
+            apart = self._leader(name) != self._leader(other)
+            if apart and key not in self._ignored and _is_mutable(objects[key]):
+                self._join(name, other)
+        self._holders.update(dict.fromkeys(objects, name))
+        self._objects.append(objects)
+
+    def add_alias(self, name: str, other: str, value: Any) -> None:
+        is_small = type(value) in _SCALARS or (type(value) in (str, bytes) and len(value) < _SHORT)
+        if not (is_small or _is_imported(value)):
+            self._join(name, other)
+
+    def groups(self) -> list[list[str]]:
+        members = defaultdict(list)
+        for name in list(self._leaders):
+            members[self._leader(name)].append(name)
+        return list(members.values())
+
+    def _join(self, name: str, other: str) -> None:
+        leader = self._leader(other)
+        self._leaders[self._leader(name)] = self._leaders[leader] = leader
+
+    def _leader(self, name: str) -> str:
+        while (above := self._leaders.get(name, name)) != name:
+            self._leaders[name] = self._leaders[above]
+            name = above
+        return name
+
+
+def _is_imported(value: Any) -> bool:
+    if issubclass(type(value), types.ModuleType):
+        return sys.modules.get(value.__name__) is value
+    return issubclass(type(value), type | types.FunctionType) and is_importable(value)
+
+
+def _is_mutable(value: Any) -> bool:
+    if issubclass(type(value), type | types.FunctionType | types.ModuleType):
+        return not (_is_imported(value) or getattr(value, "__module__", "") == "builtins")
+    keys = lineage(type(value))
+    return not (keys[0][0] in _VALUE_PACKAGES or _VALUE_TYPES.intersection(keys))

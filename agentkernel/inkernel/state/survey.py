@@ -1,0 +1,129 @@
+"""Turn variables into records: each pickled alone, and those that share objects also together."""
+
+import functools
+import secrets
+import types
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..describe import describe, one_line
+from .chunks import Record
+from .data_reducers import find_views
+from .outbox import SendError
+from .pickling import Pickler, PlaceholderFoundError, Shared, SubstitutingPickler, pickle_alone
+from .reducers import UnsaveableError, is_importable
+from .sharing import Sharing
+from .watchdog import HungError
+
+_DEFINITIONS = (type, types.FunctionType, type(functools.cache(len)))
+_LONGEST_REASON = 300
+_THIS_PROCESS = secrets.token_hex(4)
+
+
+@dataclass
+class Records:
+    variables: dict[str, Record] = field(default_factory=dict)
+    # Each under the name of its first member.
+    groups: dict[str, Record] = field(default_factory=dict)
+
+
+def reason_for(error: BaseException) -> str:
+    """Why one value failed. An error that concerns all of them is raised again."""
+    if isinstance(error, KeyboardInterrupt | SendError):
+        raise error
+    is_ours = type(error).__module__.startswith(__package__)
+    text = str(error) if is_ours else f"{type(error).__name__}: {error}"
+    return one_line(text, _LONGEST_REASON)
+
+
+def binding_of(value: Any) -> str:
+    return f"{_THIS_PROCESS}-{id(value):x}"
+
+
+class Survey:
+    """One pass. `hung` holds, by binding, the reasons of the values that are not tried again."""
+
+    def __init__(self, shared: Shared, variables: dict[str, Any], hung: dict[str, str]) -> None:
+        self._shared, self._variables, self._hung = shared, variables, hung
+        shared.views = find_views(variables)
+        shared.definitions = {
+            id(value): name
+            for name, value in variables.items()
+            if issubclass(type(value), _DEFINITIONS)
+            and getattr(value, "__name__", None) == name
+            and not is_importable(value)
+        }
+        self._records: dict[str, Record] = {}
+        self._substituting: set[str] = set()
+        # The pickler with the most work done, for its group to go on from.
+        self._longest: tuple[int, str, Pickler] | None = None
+        self._sharing = Sharing(shared.definitions)
+
+    def run(self, names: list[str]) -> Records:
+        while names:
+            self._pickle_each(names)
+            names = self._stop_referring_to_unsaved()
+        records = Records(self._records)
+        for members in self._sharing.groups():
+            saved = [name for name in members if self._records[name]["value"]]
+            saved.sort(key=lambda name: (-self._records[name]["value"]["stream"]["size"], name))
+            if len(saved) > 1 and (parts := self._pickle_together(saved)):
+                records.groups[saved[0]] = {"names": saved, "parts": parts}
+        return records
+
+    def _pickle_each(self, names: list[str]) -> None:
+        first_names: dict[int, str] = {}
+        for name in sorted(names):
+            value = self._variables[name]
+            first = first_names.setdefault(id(value), name)
+            if first == name or id(value) in self._shared.definitions:
+                self._records[name] = self._record(name, value)
+            else:
+                self._records[name] = self._records[first]
+                self._sharing.add_alias(name, first, value)
+
+    def _record(self, name: str, value: Any) -> Record:
+        record = {"description": describe(value), "value": None, "uses": []}
+        record |= {"reason": "", "live": False, "binding": ""}
+        binding = binding_of(value)
+        if binding in self._hung:
+            return record | {"reason": self._hung[binding], "binding": binding}
+        try:
+            pickler, pickled = pickle_alone(self._shared, name, value)
+        except BaseException as error:
+            reason = self._shared.placeholders.masked(reason_for(error))
+            if isinstance(error, HungError):
+                self._hung[binding] = reason
+            live = isinstance(error, UnsaveableError) and error.live
+            return record | {"reason": reason, "live": live, "binding": binding}
+        self._sharing.add(name, pickler)
+        if pickler.substituting:
+            self._substituting.add(name)
+        if not self._longest or pickled["stream"]["size"] > self._longest[0]:
+            self._longest = pickled["stream"]["size"], name, pickler
+        return record | {"value": pickled, "uses": sorted(pickler.uses)}
+
+    def _stop_referring_to_unsaved(self) -> list[str]:
+        """Returns the variables that did, which must now hold their own copy or fail too."""
+        unsaved = {name for name, record in self._records.items() if not record["value"]}
+        shared = self._shared
+        shared.definitions = {k: v for k, v in shared.definitions.items() if v not in unsaved}
+        shared.views = {key: view for key, view in shared.views.items() if view[0] not in unsaved}
+        again = [name for name, done in self._records.items() if unsaved.intersection(done["uses"])]
+        if again:
+            self._longest = None
+        return again
+
+    def _pickle_together(self, names: list[str]) -> list[Record] | None:
+        kind = SubstitutingPickler if self._substituting.intersection(names) else Pickler
+        pickler, parts = kind(self._shared, set(names)), []
+        if self._longest:
+            _, first, begun = self._longest
+            if first == names[0] and type(begun) is kind and begun.uses.isdisjoint(names):
+                pickler, parts = begun, [self._records[first]["value"]]
+                pickler.inline = set(names)
+        try:
+            return parts + [pickler.pickled(self._variables[name]) for name in names[len(parts) :]]
+        except (Exception, HungError, PlaceholderFoundError):
+            # Each member has its own pickle, so only what they share is lost.
+            return None

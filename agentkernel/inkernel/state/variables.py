@@ -1,0 +1,134 @@
+"""The kernel's variables across saves and restores."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .. import runtime
+from ..describe import user_variables
+from .chunks import Record, names_in
+from .loading import Loader
+from .pickling import Shared
+from .source import Source
+from .survey import Records, Survey, binding_of
+
+_UNTRUSTED = "it was saved elsewhere, and loading it needs isolation or the trust_stored setting"
+
+
+def _present() -> dict[str, Any]:
+    return user_variables(runtime.current().namespace, runtime.shell().user_ns_hidden)
+
+
+def _group_of(records: Records) -> dict[str, Record]:
+    return {name: group for group in records.groups.values() for name in group["names"]}
+
+
+def _only(records: Records, names: set[str]) -> Records:
+    return Records(
+        {name: record for name, record in records.variables.items() if name in names},
+        {key: group for key, group in records.groups.items() if names.issuperset(group["names"])},
+    )
+
+
+@dataclass
+class Variables:
+    # What could not be loaded. Later checkpoints keep it, for a kernel that can.
+    _carried: Records = field(default_factory=Records)
+    # A loaded value often pickles to other bytes than it came from. Here are both, by name and by
+    # a group's members, so that a value that still pickles that way keeps its stored record.
+    _loaded: dict[str | frozenset[str], tuple[Record, Record]] = field(default_factory=dict)
+    _hung: dict[str, str] = field(default_factory=dict)
+
+    def survey(self, shared: Shared) -> Records:
+        present = _present()
+        if self._hung:
+            bindings = set(map(binding_of, present.values()))
+            self._hung = {key: reason for key, reason in self._hung.items() if key in bindings}
+        found = Survey(shared, present, self._hung).run(list(present))
+        self._carried = _only(self._carried, self._carried.variables.keys() - present.keys())
+        records = Records(dict(self._carried.variables), dict(self._carried.groups))
+        for name, record in found.variables.items():
+            records.variables[name] = self._as_stored(name, record)
+        for group in found.groups.values():
+            group = self._as_stored(frozenset(group["names"]), group)
+            records.groups[group["names"][0]] = group
+        return records
+
+    def forget(self, chunks: set[str]) -> None:
+        """Stop standing in stored records for values, where the store has lost part of them."""
+        self._loaded = {
+            key: pair for key, pair in self._loaded.items() if chunks.isdisjoint(names_in(pair[1]))
+        }
+
+    def differing(self, shared: Shared, target: Records) -> set[str]:
+        """The variables of `target` that the kernel does not have as they are there."""
+        now = self.survey(shared)
+        had, wanted = _group_of(now), _group_of(target)
+        stale = {
+            name
+            for name, record in target.variables.items()
+            if name in self._carried.variables
+            or now.variables.get(name, {}).get("value") != record["value"]
+            or had.get(name) != wanted.get(name)
+        }
+        # An instance must not stay behind with a class that is replaced, nor a view with its array.
+        while more := {
+            name
+            for name, record in target.variables.items()
+            if name not in stale
+            and not stale.isdisjoint([*record["uses"], *wanted.get(name, {}).get("names", ())])
+        }:
+            stale |= more
+        return stale
+
+    def restore(
+        self, shared: Shared, target: Records, stale: set[str], source: Source | None
+    ) -> dict[str, str]:
+        """Load `stale` and drop what `target` lacks. Without `source`, unpickle nothing."""
+        saved = {name for name, record in target.variables.items() if record["value"]}
+        lost = self._clear(target, saved - stale)
+        wanted = _only(target, saved & stale)
+        if source is None:
+            failed = dict.fromkeys(wanted.variables, _UNTRUSTED)
+        else:
+            loader = Loader(wanted, _present(), source, shared.watchdog)
+            loader.load_all()
+            shared.namespace.update(loader.values)
+            failed = loader.lost
+            for view, blob in source.buffers:
+                shared.collector.assume(view, blob)
+            self._remember(shared, _only(wanted, set(loader.values)))
+        self._carried = _only(wanted, set(failed))
+        return lost | failed
+
+    def chunks_never_sent(self) -> set[str]:
+        """Those of values that will be recorded as stored, so that there is no need to."""
+        return set(names_in([pickled for pickled, _ in self._loaded.values()]))
+
+    def _clear(self, target: Records, unchanged: set[str]) -> dict[str, str]:
+        """Remove all else, but for an unsaved value that is still the very one that `target` saw."""
+        lost = {name: v["reason"] for name, v in target.variables.items() if not v["value"]}
+        for name, value in _present().items():
+            if name in lost and target.variables[name]["binding"] == binding_of(value):
+                lost[name] += ", so it was left as it is now"
+            elif name not in unchanged:
+                del runtime.current().namespace[name]
+        self._loaded = {
+            key: pair
+            for key, pair in self._loaded.items()
+            if unchanged.issuperset([key] if isinstance(key, str) else key)
+        }
+        return lost
+
+    def _remember(self, shared: Shared, stored: Records) -> None:
+        again = Survey(shared, _present(), self._hung).run(list(stored.variables))
+        for name, record in again.variables.items():
+            if record["value"]:
+                self._loaded[name] = record, stored.variables[name]
+        groups = {frozenset(group["names"]): group for group in stored.groups.values()}
+        for group in again.groups.values():
+            if (members := frozenset(group["names"])) in groups:
+                self._loaded[members] = group, groups[members]
+
+    def _as_stored(self, key: str | frozenset[str], record: Record) -> Record:
+        pickled, stored = self._loaded.get(key, (None, record))
+        return stored if pickled == record else record

@@ -1,0 +1,65 @@
+"""Break into pickling or unpickling that has stopped making progress."""
+
+import math
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Seconds without progress. A big object may need long to gather its state, so memory adds more.
+PATIENCE = 10.0
+_SECONDS_PER_GB = 5
+_INSISTENCE = 0.1
+
+
+class HungError(BaseException):
+    def __str__(self) -> str:
+        return f"pickling it made no progress for {self.args[0]:.0f} seconds"
+
+
+class Watchdog:
+    """Needs SIGALRM, so on Windows it does nothing."""
+
+    def __init__(self, extra: float = 0) -> None:
+        self._patience = PATIENCE + extra
+        self._deadline = math.inf
+
+    def __enter__(self) -> "Watchdog":
+        if sys.platform != "win32":
+            import resource
+
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            self._patience += _SECONDS_PER_GB * (
+                peak // 10 ** (9 if sys.platform == "darwin" else 6)
+            )
+            self._users_handler = signal.signal(signal.SIGALRM, self._ring)
+            self._users_timer = signal.setitimer(signal.ITIMER_REAL, self._patience)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, self._users_handler or signal.SIG_DFL)
+            signal.setitimer(signal.ITIMER_REAL, *self._users_timer)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        outer = self._deadline
+        self.resume()
+        try:
+            yield
+        finally:
+            self.pause() if outer == math.inf else self.resume()
+
+    def pause(self) -> None:
+        self._deadline = math.inf
+
+    def resume(self) -> None:
+        self._deadline = time.monotonic() + self._patience
+
+    def _ring(self, *_: object) -> None:
+        left = self._deadline - time.monotonic()
+        signal.setitimer(signal.ITIMER_REAL, min(max(left, _INSISTENCE), self._patience))
+        if left <= 0:
+            raise HungError(self._patience)

@@ -1,0 +1,65 @@
+"""Learn from Linux's inotify that nothing in some folders has changed, without looking."""
+
+import ctypes
+import functools
+import os
+import sys
+import time
+from contextlib import suppress
+
+# Modify, attributes, close after writing, move from and to, create, delete, and the folder's own.
+_CHANGES = 0x2 | 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200 | 0x400 | 0x800
+# inotify hears nothing of another machine's writes to a network disk, so its word lasts this long.
+_TRUSTED_SECONDS = 5
+
+
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
+class Watcher:
+    """Where inotify is missing or used up, it is never quiet."""
+
+    def __init__(self) -> None:
+        self._descriptor = -1
+        self._trusted_until = 0.0
+
+    def begin(self) -> None:
+        """Start afresh. Add each folder before reading it, or a change in between is missed."""
+        if self._descriptor < 0 and sys.platform == "linux":
+            self._descriptor = _libc().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        if self._descriptor >= 0:
+            while self._has_events():
+                pass
+            self._trusted_until = time.monotonic() + _TRUSTED_SECONDS
+
+    def add(self, folder: str) -> None:
+        watching = self._trusted_until > 0
+        if (
+            watching
+            and _libc().inotify_add_watch(self._descriptor, os.fsencode(folder), _CHANGES) < 0
+        ):
+            self.distrust()
+
+    def distrust(self) -> None:
+        self._trusted_until = 0
+
+    def is_quiet(self) -> bool:
+        if time.monotonic() >= self._trusted_until or self._has_events():
+            self.distrust()
+        return self._trusted_until > 0
+
+    def _has_events(self) -> bool:
+        with suppress(BlockingIOError):
+            return bool(os.read(self._descriptor, 64 * 1024))
+        return False
+
+
+def mapped_for_writing(folder: str) -> set[str]:
+    """Files under `folder` that this process may change with no event and no new time."""
+    with suppress(OSError), open("/proc/self/maps", "rb") as file:
+        maps = file.read()
+        lines = os.fsdecode(maps).splitlines() if b" rw-s " in maps else ()
+        return {line.partition(f" {folder}/")[2] for line in lines if " rw-s " in line} - {""}
+    return set()
