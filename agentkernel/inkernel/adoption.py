@@ -27,17 +27,16 @@ def adopt(
     sockets: str | None = None,
     mounted_at: str | None = None,
 ) -> None:
-    """Move into `work`. `scratch` is a folder with a short path that lasts as long as the kernel."""
+    """Move into `work`. `scratch` has a short path, and lasts as long as the kernel."""
     if mounted_at:
         _move_mount(Path(mounted_at), Path(work))
     here = runtime.Runtime(
         Path(work), Path(start), Path(inbox) if inbox else None, Path(sockets) if sockets else None
     )
-    for folder in (here.workspace, here.home, here.tmp, here.packages):
-        mirror.make_folder(folder)
     runtime.set_current(here)
+    for folder in (here.home, here.tmp, here.start):
+        mirror.make_folder(folder)
     packages.enter()
-    mirror.make_start_folder()
     os.chdir(here.start)
 
     tmp = here.tmp
@@ -62,6 +61,7 @@ def adopt(
         # Else git would walk up from the workspace into the user's repository.
         GIT_CEILING_DIRECTORIES=work,
     )
+    runtime.shell().events.register("pre_execute", _leave_deleted_folder)
     runtime.shell().home_dir = str(here.home)
     here.baseline_environ = dict(os.environ)
     here.baseline_path = list(sys.path)
@@ -78,14 +78,21 @@ def set_variables(variables: dict[str, str], secrets: list[str], dropped: list[s
     here.secrets |= frozenset(secrets)
 
 
-def prepare(project: str | None, private: list[str | None]) -> None:
-    """Before a turn, and after any restore."""
+def prepare(project: str, private: list[str | None]) -> dict[str, list[int]] | None:
+    """Before a turn. Returns stamps of folders: while they hold, another call would do nothing."""
     packages.notice_changes()
     mirror.refresh(project, private)
+    first, second = packages.stamps.as_json(), mirror.stamps.as_json()
+    return first and second and first | second
+
+
+def _leave_deleted_folder() -> None:
     try:
         os.getcwd()
     except FileNotFoundError:
-        os.chdir(runtime.current().start)
+        here = runtime.current()
+        mirror.make_folder(here.start)
+        os.chdir(here.start)
 
 
 def keep_output(name: str, buffers: list[memoryview]) -> str:

@@ -14,7 +14,7 @@ class _App(IPKernelApp):
     def init_iopub(self, context: Any) -> None:
         # A kernel that prints faster than the host reads waits, where a stock one drops messages.
         context.sockopts.update({zmq.XPUB_NODROP: 1, zmq.SNDHWM: _QUEUED_OUTPUTS})
-        super().init_iopub(context)
+        super().init_iopub(context)  # type: ignore[no-untyped-call]
         context.sockopts.clear()
 
     def init_heartbeat(self) -> None:

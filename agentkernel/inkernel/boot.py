@@ -49,6 +49,8 @@ def main(connection_file: str, cloudpickle: str) -> None:
     # An interrupt reaches a cell's children only if the kernel leads their process group.
     with suppress(PermissionError):
         os.setsid()
+    # IPython puts it back behind the standard library, where a project's file cannot shadow that.
+    sys.path.remove("")
     load(cloudpickle)
     app = importlib.import_module(f"{PACKAGE}.app").create(connection_file)
     install()

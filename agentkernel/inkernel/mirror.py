@@ -27,7 +27,7 @@ class _Mirror:
 
 
 _mirror: _Mirror | None = None
-_stamps = Stamps()
+stamps = Stamps()
 
 
 def is_own_link(path: str | os.PathLike[str]) -> bool:
@@ -45,36 +45,37 @@ def is_own_folder(path: str | os.PathLike[str]) -> bool:
 
 
 def make_folder(folder: Path) -> None:
-    if folder.is_symlink():
-        folder.unlink()
-    folder.mkdir(exist_ok=True)
+    """Make each step down to `folder` a real, open folder, whatever a cell has put there."""
+    step = runtime.current().work
+    for name in folder.relative_to(step).parts:
+        step = step / name
+        if step.is_symlink():
+            step.unlink()
+        elif step.exists() and not step.is_dir():
+            step.rename(f"{step}.kept-{os.urandom(4).hex()}")
+        step.mkdir(exist_ok=True)
+        if not os.access(step, os.R_OK | os.W_OK | os.X_OK):
+            step.chmod(0o700)
 
 
-def make_start_folder() -> None:
-    here = runtime.current()
-    for folder in reversed([here.start, *here.start.parents]):
-        if folder.is_relative_to(here.workspace):
-            make_folder(folder)
-
-
-def refresh(project: str | None, private: Container[str | None] = ()) -> None:
+def refresh(project: str, private: Container[str | None]) -> None:
     """Make the mirror match the project. A workspace file always shadows the project's."""
     global _mirror
     old = _known()
-    if old.project == (project or "") and _stamps.unchanged():
+    if old.project == project and stamps.unchanged():
         return
-    workspace = runtime.current().workspace
+    here = runtime.current()
     if old.project != project:
         _remove(old.links, set())
-    make_start_folder()
-    _stamps.take()
-    new = _build(project, private) if project else _Mirror()
+    make_folder(here.start)
+    stamps.take()
+    new = _build(project, private)
     _remove(old.links - new.links, old.folders - new.folders)
     _mirror = new
     if new != old:
         with suppress(OSError):  # A full disk must not keep a cell from making room.
             record = [new.project, sorted(new.folders), sorted(new.links)]
-            workspace.with_name("mirror.json").write_text(json.dumps(record))
+            (here.work / "mirror.json").write_text(json.dumps(record))
 
 
 def _known() -> _Mirror:
@@ -100,8 +101,8 @@ def _build(project: str, private: Container[str | None]) -> _Mirror:
     waiting = deque([""])
     while waiting:
         folder = waiting.popleft()
-        _stamps.add(f"{project}/{folder}")
-        _stamps.add(f"{workspace}/{folder}")
+        stamps.add(f"{project}/{folder}")
+        stamps.add(f"{workspace}/{folder}")
         for entry in _visible(f"{project}/{folder}"):
             if entry.path in private:
                 continue
@@ -150,6 +151,8 @@ def _remove(links: set[str], folders: set[str]) -> None:
         if is_own_link(here.workspace / link):
             (here.workspace / link).unlink()
     for folder in sorted(folders, reverse=True):
-        if not here.start.is_relative_to(here.workspace / folder):
+        place = here.workspace / folder
+        # Behind a link lies the project's own folder.
+        if os.path.realpath(place) == str(place) and not here.start.is_relative_to(place):
             with suppress(OSError):
-                (here.workspace / folder).rmdir()
+                place.rmdir()

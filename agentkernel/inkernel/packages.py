@@ -12,7 +12,7 @@ import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-from . import runtime
+from . import mirror, runtime
 from .stamps import Stamps
 
 _BASE_LINK = "_agentkernel_base.pth"
@@ -29,7 +29,7 @@ _KERNEL_ITSELF |= {"zmq", "tornado", "cloudpickle", "psutil", "matplotlib_inline
 _base_programs = os.path.dirname(sys.executable)
 _loaded_before_adoption: set[str] = set()
 _read_path_files = {_BASE_LINK}
-_stamps = Stamps()
+stamps = Stamps()
 
 
 def skeleton() -> frozenset[Path]:
@@ -64,9 +64,9 @@ def notice_changes() -> None:
     """Take up what was installed or restored since the last look."""
     with suppress(OSError, RuntimeError):
         here = runtime.current()
-        if _stamps.unchanged():
+        if stamps.unchanged():
             return
-        _stamps.take([here.site_packages, here.packages / "bin"])
+        stamps.take([here.site_packages, here.packages / "bin"])
         importlib.invalidate_caches()
         for name in os.listdir(here.site_packages):
             _unload_base_version(name.removesuffix(".py"))
@@ -80,8 +80,8 @@ def notice_changes() -> None:
 def _write_skeleton(base_sites: list[str]) -> None:
     here = runtime.current()
     python = os.path.realpath(sys.executable)
-    here.site_packages.mkdir(parents=True, exist_ok=True)
-    (here.packages / "bin").mkdir(exist_ok=True)
+    mirror.make_folder(here.site_packages)
+    mirror.make_folder(here.packages / "bin")
     for path in skeleton():
         path.unlink(missing_ok=True)
     (here.packages / "pyvenv.cfg").write_text(

@@ -1,4 +1,4 @@
-"""What a kernel behind a gateway needs beyond a local one: no shared disk, and a line that drops."""
+"""What a kernel behind a gateway needs, with no shared disk and a line that may drop."""
 
 import inspect
 import os
@@ -117,5 +117,5 @@ def _answer_repeats(kernel: Any) -> None:
         return handle
 
     kernel.session.send = send_and_remember
-    kernel.shell_handlers[CELL] = once(kernel.execute_request)
+    kernel.shell_handlers[CELL] = once(kernel.shell_handlers["execute_request"])
     kernel.shell_handlers[rpc.REQUEST] = once(rpc.handle)

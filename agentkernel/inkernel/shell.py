@@ -21,18 +21,20 @@ def install() -> None:
     shell = runtime.shell()
     kernel = shell.kernel
     kernel.shell_handlers[rpc.REQUEST] = rpc.handle
+    kernel.shell_handlers["execute_request"] = _execute_and_always_reply
     kernel._execute_sleep = 0
     _escape_surrogates(kernel.session)
     streams.capture()
     # With any handler, every signal wakes the loop. Else a cell that awaits sleeps through SIGINT.
     loop = IOLoop.current().asyncio_loop  # type: ignore[attr-defined]
     loop.add_signal_handler(signal.SIGWINCH, lambda: None)
-    ipykernel.zmqshell.system = _run_command  # type: ignore[attr-defined]
+    ipykernel.zmqshell.system = _run_command  # type: ignore[attr-defined,assignment]
     shell.ask_exit = sys.exit
     # IPython would keep every result and all that was ever printed.
     shell.displayhook.do_full_cache = shell.displayhook.cache_size = 0
     shell._tee = lambda channel: nullcontext()
     shell.events.register("post_execute", streams.drain)
+    shell.events.register("post_execute", streams.replace_closed)
     shell.events.register("post_execute", packages.notice_changes)
 
 
@@ -42,6 +44,15 @@ def warm_up() -> None:
         with suppress(ImportError):
             importlib.import_module(f".{module.name}", __package__)
     runtime.shell().run_cell("pass", silent=True)
+
+
+async def _execute_and_always_reply(stream: Any, identity: Any, request: Any) -> None:
+    """ipykernel stays silent when it fails itself, as over an exception that cannot be printed."""
+    kernel = runtime.shell().kernel
+    try:
+        await kernel.execute_request(stream, identity, request)
+    except (Exception, KeyboardInterrupt):
+        kernel.session.send(stream, "execute_reply", {"status": "error"}, request, identity)
 
 
 def _escape_surrogates(session: Any) -> None:

@@ -8,18 +8,22 @@ _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
 
 
-def _stamp(folder: str) -> tuple[int, int]:
+def _stamp(folder: str) -> list[int]:
     try:
         status = os.stat(folder)
-    except OSError:
-        return 0, 0
-    return status.st_ino, status.st_ctime_ns
+    except (OSError, ValueError):
+        return [0, 0]
+    return [status.st_ino, status.st_ctime_ns]
 
 
 class Stamps:
-    def __init__(self) -> None:
-        self._taken: dict[str, tuple[int, int]] = {}
-        self._reliable = False
+    def __init__(self, taken: dict[str, list[int]] | None = None) -> None:
+        self._taken = taken or {}
+        self._reliable = taken is not None
+
+    def as_json(self) -> dict[str, list[int]] | None:
+        """For another process on the same disk to check. None if the stamps prove nothing."""
+        return self._taken if self._reliable else None
 
     def take(self, folders: Iterable[str | os.PathLike[str]] = ()) -> None:
         """Start afresh. Stamp a folder before reading it, or a change in between is missed."""

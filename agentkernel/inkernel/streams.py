@@ -1,13 +1,14 @@
 """Carry all that a cell and its children print to the host, in order and in bounded pieces."""
 
+import _thread
 import codecs
+import io
 import os
 import select
 import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 _PIECE = 256 * 1024
 # Seconds to wait for each byte and each flush, which bounds what the host has to keep up with.
@@ -17,7 +18,9 @@ _pace = {"byte": 4e-8, "flush": 0.0}
 class _Tap:
     """Paces one of ipykernel's streams, and feeds it what is written to its file descriptor."""
 
-    def __init__(self, stream: Any, descriptor: int) -> None:
+    def __init__(self, name: str, descriptor: int) -> None:
+        self._name, stream = name, getattr(sys, name)
+        self._stream = stream
         self._write, self._flush = stream.write, stream.flush
         self._descriptor = descriptor
         self._process = os.getpid()
@@ -29,7 +32,9 @@ class _Tap:
         os.dup2(inlet, descriptor)
         os.close(inlet)
         stream.write, stream.flush, stream.fileno = self.write, self.flush, lambda: descriptor
-        threading.Thread(target=self._watch, daemon=True).start()
+        stream.close = self.flush
+        # ipykernel 6 would credit all that a `Thread` prints to the cell that started it.
+        _thread.start_new_thread(self._watch, ())
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
@@ -61,9 +66,15 @@ class _Tap:
         """Pass on what the pipe holds. False once nothing can write to it any more."""
         with self._reading, suppress(BlockingIOError):
             data = os.read(self._pipe, _PIECE)
-            self.write(self._decode(data))
+            # Under %%capture the stream has a stand-in.
+            current = getattr(sys, self._name)
+            (current if isinstance(current, io.StringIO) else self).write(self._decode(data))
             return bool(data)
         return True
+
+    def replace_closed(self) -> None:
+        if getattr(getattr(sys, self._name), "closed", False):
+            setattr(sys, self._name, self._stream)
 
     def _watch(self) -> None:
         while select.select([self._pipe], [], []) and self.drain():
@@ -74,9 +85,15 @@ _taps: list[_Tap] = []
 
 
 def capture() -> None:
-    _taps.extend([_Tap(sys.stdout, 1), _Tap(sys.stderr, 2)])
+    _taps.extend([_Tap("stdout", 1), _Tap("stderr", 2)])
     with open(os.devnull) as nothing:
         os.dup2(nothing.fileno(), 0)
+
+
+def replace_closed() -> None:
+    """A closed file left as `sys.stdout` would keep ipykernel from ever finishing a request."""
+    for tap in _taps:
+        tap.replace_closed()
 
 
 def slow_down() -> None:

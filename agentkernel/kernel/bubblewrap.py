@@ -53,7 +53,7 @@ def command(policy: Policy, berth: Berth, network: bool) -> list[str]:
     words += ["--share-net"] if network else []
     for path in sorted(mounts):
         words += [*mounts[path], path]
-    for path in (*sealed, "/"):
+    for path in (*sealed, Path("/")):
         words += ["--remount-ro", path]
     return [*map(str, words), "--chdir", str(berth.scratch), "--"]
 

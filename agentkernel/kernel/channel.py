@@ -12,7 +12,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from jupyter_client import protocol_version
 from jupyter_server.gateway.gateway_client import GatewayClient, gateway_request
 from jupyter_server.services.kernels.connection.base import (
     deserialize_binary_message,
@@ -28,6 +27,7 @@ FAILURES = (OSError, httpclient.HTTPError, web.HTTPError, websocket.WebSocketErr
 _LARGEST_MESSAGE = 2**32
 _PARSE_IN_THREAD = 10**6
 _PING_EVERY = 30
+_PROTOCOL = "5.3"
 
 
 class Channel:
@@ -85,7 +85,7 @@ class Channel:
     async def send(self, request: Request, kind: str) -> None:
         """A message for a line that is down is dropped: `read` reports the line."""
         header = {"msg_id": request.id, "msg_type": kind, "session": self._session}
-        header |= {"username": "", "version": protocol_version}
+        header |= {"username": "", "version": _PROTOCOL}
         header |= {"date": datetime.now(UTC).isoformat()}
         message = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
         data = serialize_binary_message(
@@ -111,7 +111,7 @@ class Channel:
 
 def _parse(data: str | bytes) -> Message:
     message = json.loads(data) if isinstance(data, str) else deserialize_binary_message(data)
-    buffers = list(map(memoryview, message.get("buffers") or ()))
+    buffers = [memoryview(buffer) for buffer in message.get("buffers") or ()]
     return Message(
         kind=str(message["header"]["msg_type"]),
         parent=str(message["parent_header"].get("msg_id")),

@@ -1,4 +1,4 @@
-"""A kernel that a Jupyter kernel gateway runs, on a machine with no agentkernel and no shared disk."""
+"""A kernel that a Jupyter gateway runs, on a machine with no agentkernel and no shared disk."""
 
 import asyncio
 import json

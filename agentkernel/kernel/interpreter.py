@@ -51,7 +51,7 @@ def examine(launch: Launch) -> Interpreter:
 
 
 def pip_variables(interpreter: Interpreter) -> dict[str, str]:
-    """The user's pip settings as variables, because the kernel has a home and a prefix of its own."""
+    """The user's pip settings as variables, since the kernel has its own home and prefix."""
     config = configparser.RawConfigParser()
     home = Path.home()
     for file in (home / ".pip", home / ".config" / "pip", interpreter.prefixes[0]):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from agentkernel.errors import KernelError, StorageError
 from agentkernel.inkernel.children import is_a_cells_own
+from agentkernel.inkernel.stamps import Stamps
 from agentkernel.kernel import interpreter, isolation, memory
 from agentkernel.kernel.base import BaseKernel
 from agentkernel.kernel.berth import Berth
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 _SECONDS_TO_START = 120
 _SECONDS_TO_FILL_MEMORY = 0.01
+_MOST_STAMPS = 1000
 
 
 def fixed_at_launch(launch: Launch) -> tuple[object, ...]:
@@ -47,6 +49,7 @@ class LocalKernel(BaseKernel):
         self._spawning: asyncio.Future[None] | None = None
         self._process: Process | None = None
         self._wire: Wire | None = None
+        self._prepared = Stamps()
         self._watching: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -92,9 +95,7 @@ class LocalKernel(BaseKernel):
     async def suits(self, launch: Launch) -> bool:
         if not self.alive or fixed_at_launch(launch) != self._fixed:
             return False
-        return self._sandbox.unchanged() or await asyncio.to_thread(
-            self._sandbox.still_fits, self._own_processes[-1]
-        )
+        return await asyncio.to_thread(self._sandbox.still_fits, self._own_processes[-1])
 
     async def is_ready_for(self, launch: Launch) -> bool:
         """Whether this spare is as good as a kernel started now."""
@@ -111,8 +112,13 @@ class LocalKernel(BaseKernel):
             await self.call(
                 "adoption.set_variables", self._take_on(launch, self._sandbox.variables(launch))
             )
+        if await asyncio.to_thread(self._prepared.unchanged):
+            return
         private = [str(launch.store), settings.storage_dir, settings.memory_dir]
-        await self.call("adoption.prepare", {"project": str(launch.project), "private": private})
+        params = {"project": str(launch.project), "private": private}
+        stamps, _ = await self.call("adoption.prepare", params)
+        believable = isinstance(stamps, dict) and len(stamps) <= _MOST_STAMPS
+        self._prepared = Stamps(stamps if believable else None)
 
     async def has_children(self) -> bool:
         def look(warden: int) -> bool:

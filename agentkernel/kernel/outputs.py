@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 from agentkernel.entries.base import Json
 from agentkernel.kernel.shapes import stream
-from agentkernel.kernel.text import last_frames, output_text
+from agentkernel.kernel.text import LONGEST_TEXT, clip, last_frames, output_text
 
 LARGEST_OUTPUT = 32 * 10**6
-LONGEST_STREAM = 200_000
 FIRST_OUTPUTS, FIRST_SIZE = 500, 64 * 10**6
 LAST_OUTPUTS, LAST_SIZE = 20, 16 * 10**6
 LONGEST_TRANSCRIPT = 16 * 10**6
 # Printed text costs a log and a browser far more than an image of the same size.
 _TEXT_WEIGHT = 32
-_GAP = "\n[... output left out ...]\n"
 
 
 @dataclass
@@ -78,10 +76,7 @@ class Outputs:
         if not self._items or self._items[-1].output.get("name") != name:
             self._append(_Item(stream(name, ""), 0))
         done, newline, line = self._items[-1].output["text"].rpartition("\n")
-        text = done + newline + last_frames(line + text)
-        if len(text) > LONGEST_STREAM:
-            half = (LONGEST_STREAM - len(_GAP)) // 2
-            text = text[:half] + _GAP + text[-half:]
+        text = clip(done + newline + last_frames(line + text), LONGEST_TEXT)
         self._replace(len(self._items) - 1, stream(name, text), len(text) * _TEXT_WEIGHT)
 
     def _append(self, item: _Item) -> None:

@@ -123,7 +123,8 @@ def _within(path: Path, folders: Iterable[Path]) -> bool:
 
 def _named(variables: Mapping[str, str]) -> list[Path]:
     """The certificates, libraries and wheels that the kernel's variables point at."""
-    paths = variables.get("PIP_FIND_LINKS", "").split()
+    wheels = ("PIP_FIND_LINKS", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+    paths = [url.removeprefix("file://") for n in wheels for url in variables.get(n, "").split()]
     for name in (*environment.CERTIFICATES, "LD_LIBRARY_PATH"):
         paths += variables.get(name, "").split(os.pathsep)
     return [Path(path) for path in paths if os.path.isabs(path)]

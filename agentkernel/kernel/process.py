@@ -40,13 +40,13 @@ class Process:
         self.last_words = ""
         connection_file = berth.scratch / "kernel.json"
         connection_file.write_text(json.dumps(self.connection))
-        kernel = [sandbox.python.executable, "-c", _BOOT, sources.inkernel() / "boot.py"]
-        kernel += [connection_file, sources.cloudpickle()]
+        kernel = [sandbox.python.executable, "-c", _BOOT, str(sources.inkernel() / "boot.py")]
+        kernel += map(str, (connection_file, sources.cloudpickle()))
         variables = dict.fromkeys(("HOME", "IPYTHONDIR", "TMPDIR"), str(berth.scratch))
         variables["PYTHONUSERBASE"] = sandbox.python.user_base
         self._stderr = berth.folder / "stderr"
         with sandbox.entry(berth) as entry, self._stderr.open("wb") as stderr:
-            warden = [sys.executable, "-I", "-S", Path(__file__).with_name("warden.py")]
+            warden = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
             warden += map(str, (os.getpid(), entry.ruleset, int(entry.cut_network)))
             self._warden = subprocess.Popen(
                 [*warden, berth.folder, berth.short, *entry.wrapper, *kernel],

@@ -25,7 +25,7 @@ class Entry:
 
 
 class Sandbox:
-    """Creating one blocks, and so do its methods but for `unchanged` and `variables`."""
+    """Creating one blocks, and so do its methods but for `variables`."""
 
     def __init__(self, launch: Launch, mode: str) -> None:
         self._launch, self._mode = launch, mode
@@ -55,10 +55,9 @@ class Sandbox:
             with landlock.ruleset(self._granted, berth) as rules:
                 yield Entry(ruleset=rules.fileno(), cut_network=not network)
 
-    def unchanged(self) -> bool:
-        return self._policy is None or self._policy.stamps.unchanged()
-
     def still_fits(self, process: int) -> bool:
+        if self._policy is None or self._policy.stamps.unchanged():
+            return True
         policy = self._survey()
         if self._mode == "bubblewrap":
             fits = bubblewrap.enforces(policy, process)

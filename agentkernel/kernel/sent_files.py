@@ -46,7 +46,9 @@ def _files(path: Path) -> list[Path]:
 def _is_visible(file: Path, launch: Launch) -> bool:
     """As in a sandbox, a link may lead only into the project or into `read_paths`."""
     settings, real = launch.settings, file.resolve()
-    private = filter(None, (launch.store, settings.storage_dir, settings.memory_dir))
+    private = [
+        path for path in (str(launch.store), settings.storage_dir, settings.memory_dir) if path
+    ]
 
     def shown_in(folder: Path, path: Path) -> bool:
         return path.is_relative_to(folder) and not any(
@@ -55,6 +57,8 @@ def _is_visible(file: Path, launch: Launch) -> bool:
 
     return (
         shown_in(launch.project, file)
-        and any(shown_in(Path(p).resolve(), real) for p in (launch.project, *settings.read_paths))
+        and any(
+            shown_in(Path(p).resolve(), real) for p in (str(launch.project), *settings.read_paths)
+        )
         and not any(real.is_relative_to(Path(folder).resolve()) for folder in private)
     )

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from agentkernel.entries.base import Json
+from agentkernel.kernel.text import clip
 
 _DEEPEST = 64
 _LONGEST_ERROR_PART = 50_000
@@ -52,8 +53,7 @@ def _text(value: Any) -> str:
 
 def _error(content: Json) -> Json:
     def part(value: Any) -> str:
-        text, half = _text(value), _LONGEST_ERROR_PART // 2
-        return text if len(text) <= 2 * half else f"{text[:half]} [...] {text[-half:]}"
+        return clip(_text(value), _LONGEST_ERROR_PART)
 
     lines = content.get("traceback")
     lines = lines[-_MOST_TRACEBACK_PARTS:] if isinstance(lines, list) else []

@@ -5,6 +5,9 @@ import re
 from agentkernel.entries.base import Json
 
 TEXT_LIMIT = 16_000
+# What is kept of one run of printed text.
+LONGEST_TEXT = 200_000
+_GAP = "\n[... output left out ...]\n"
 
 _ESCAPES = re.compile(
     r"\x1b(\[[0-?]{0,64}[ -/]?[@-~]|\][^\x07\x1b]{0,2048}(\x07|\x1b\\))?"
@@ -24,6 +27,11 @@ def last_frames(text: str) -> str:
         return text
     lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")]
     return "\n".join(lines) + ("\r" if text.endswith("\r") else "")
+
+
+def clip(text: str, limit: int) -> str:
+    half = (limit - len(_GAP)) // 2
+    return text if len(text) <= limit else text[:half] + _GAP + text[-half:]
 
 
 def plain(text: str) -> str:
@@ -47,7 +55,7 @@ def output_text(output: Json) -> str:
 
 
 def render(outputs: list[Json]) -> str:
-    parts = [plain(output_text(output)) for output in outputs]
+    parts = [plain(clip(output_text(output), LONGEST_TEXT)) for output in outputs]
     return "\n".join(part.removesuffix("\n") for part in parts if part)
 
 
@@ -67,4 +75,8 @@ def was_refused(text: str) -> bool:
 
 def as_file(pieces: list[str]) -> bytes:
     # Piece by piece, because one long regular expression would keep the event loop waiting.
-    return b"".join(_ESCAPES.sub("", piece).encode() for piece in pieces)
+    return b"".join(
+        _ESCAPES.sub("", piece[start : start + LONGEST_TEXT]).encode()
+        for piece in pieces
+        for start in range(0, len(piece), LONGEST_TEXT)
+    )

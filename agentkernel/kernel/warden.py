@@ -28,7 +28,7 @@ def _libc(function: str, *arguments: object) -> None:
 
 
 def _cut_network() -> None:
-    """Refuse to make network sockets. Landlock's own rules miss protocols other than TCP and UDP."""
+    """Refuse to make network sockets. Landlock's own rules cover only TCP, and lately UDP."""
     machine, socket_call = SOCKET_CALLS[os.uname().machine]
     load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
     io_uring_setup, x32_calls, unix, netlink = 425, 0x40000000, 1, 16

@@ -71,7 +71,9 @@ class Wire:
         # Signatures prove nothing here: the only peer is the kernel, and its cells hold the key.
         with suppress(ValueError, TypeError, LookupError, RecursionError):
             _, parts = self._session.feed_identities(frames, copy=False)
-            _, header, parent, _, content, *buffers = map(memoryview, parts)
+            _, header, parent, _, content, *buffers = (
+                part.buffer for part in frames[-len(parts) :]
+            )
             return Message(
                 kind=str(_load(header)["msg_type"]),
                 parent=str(_load(parent).get("msg_id")),

@@ -125,6 +125,20 @@ display({"text/html": {"not": "text"}, "application/json": [1]}, raw=True)
     assert kinds == [["text/plain"], ["application/json"]]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import sys; sys.stdout.close()",
+        "import sys\nwith open('log.txt', 'w') as sys.stdout: print('to the file')",
+        "class Odd(Exception):\n    __str__ = None\nraise Odd",
+        "exit()",
+    ],
+)
+async def test_a_cell_that_upsets_ipykernel_still_ends(kernel, code):
+    assert (await run(kernel, code, timeout=20)).status in ("ok", "error")
+    assert await printed(kernel, "print('next')") == "next"
+
+
 async def test_nothing_waits_for_input(kernel):
     assert (await run(kernel, "input()")).status == "error"
     assert "EOFError" in await printed(kernel, "!python -c 'input()'")
@@ -146,6 +160,8 @@ _ = os.system("echo shell")
 """
     assert await printed(kernel, code) == "child\nfork\nshell"
     assert not await kernel.has_children()
+    assert await printed(kernel, "%%capture captured\n!echo quiet") == ""
+    assert await printed(kernel, "captured.stdout") == r"'quiet\n'"
 
 
 @pytest.mark.parametrize("wait", ["time.sleep(60)", "!sleep 60", "await asyncio.sleep(60)"])

@@ -1,5 +1,6 @@
 """The mirror of the project, and the session's own packages."""
 
+import asyncio
 import dataclasses
 import importlib.metadata
 import os
@@ -61,6 +62,41 @@ async def test_the_mirror_follows_a_project_that_moved(tmp_path):
     (tmp_path / "before").rename(tmp_path / "after")
     async with started_kernel(make_launch(tmp_path / "after")) as kernel:
         assert await printed(kernel, "!cat data/a.csv") == "a"
+
+
+async def test_prepare_asks_the_kernel_only_after_a_change(tmp_path, monkeypatch):
+    launch = make_launch(tmp_path)
+    write_files(launch.project, {"data/a.csv": "a"})
+    async with started_kernel(launch) as kernel:
+        for change in (
+            (launch.project / "data/b.csv").touch,
+            (work_folder(launch) / "workspace/data/a.csv").unlink,
+        ):
+            await asyncio.sleep(0.05)
+            await kernel.prepare(launch)
+            with monkeypatch.context() as patch:
+                patch.setattr(kernel, "call", None)
+                await kernel.prepare(launch)
+            change()
+            await kernel.prepare(launch)
+            assert await printed(kernel, "!ls data") == "a.csv\nb.csv"
+
+
+async def test_a_project_file_does_not_shadow_the_standard_library(tmp_path):
+    launch = make_launch(tmp_path)
+    write_files(launch.project, {"wave.py": "raise SystemExit", "helpers.py": "x = 1"})
+    async with started_kernel(launch) as kernel:
+        assert await printed(kernel, "import wave, helpers; helpers.x") == "1"
+
+
+async def test_a_cell_that_wrecks_its_folders_does_not_spoil_the_session(tmp_path):
+    launch = make_launch(tmp_path, notebook_dir="notebooks")
+    write_files(launch.project, {"notebooks/a.csv": "a"})
+    async with started_kernel(launch) as kernel:
+        await printed(kernel, "!cd ~/..; rm -rf workspace packages; touch packages; chmod 0 home")
+        assert (await printed(kernel, "!pwd")).endswith("workspace/notebooks")
+    async with started_kernel(launch) as kernel:
+        assert await printed(kernel, "!python -c pass && touch ~/file && cat a.csv") == "a"
 
 
 async def test_a_store_in_plain_sight_is_not_mirrored(tmp_path):
