@@ -1,26 +1,50 @@
 """Reading a notebook as people really have them: any nbformat, a BOM, CRLF, no cell ids."""
 
 import json
+import stat
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+import msgspec
+
+from agentkernel.entries.base import Json
 from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
 
 SIZE_LIMIT = 1024 * 2**20
+_DEEPEST = 200
 _CELL_CHARACTERS = 4000
 _OUTPUT_CHARACTERS = 600
 _PAGE_CHARACTERS = 20_000
 
 
+class _CellShape(msgspec.Struct):
+    cell_type: Literal["code", "markdown", "raw"]
+    source: str
+    metadata: Json = {}
+    outputs: list[Json] = []
+
+
+class _Shape(msgspec.Struct):
+    """What is relied on. Real notebooks often fail nbformat's whole schema in harmless ways."""
+
+    cells: list[_CellShape]
+    metadata: Json
+
+
 def read_notebook(path: Path) -> "NotebookNode":
     try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise InvalidInputError(f"{path} is not a file. Give the path of a notebook.")
         if path.stat().st_size > SIZE_LIMIT:
             raise LimitExceededError(f"{path} is over 1 GiB. Clear its outputs, and try again.")
         data = json.loads(path.read_bytes())
+    except InvalidInputError:
+        raise
     except FileNotFoundError:
         raise NotFoundError(
             f"There is no notebook at {path}. Save it, or check the path."
@@ -47,11 +71,13 @@ def parse_notebook(data: Any, origin: str) -> "NotebookNode":
         )
     try:
         with warnings.catch_warnings(action="ignore"):
-            notebook = nbformat.convert(nbformat.versions[version].to_notebook_json(data), 4)
+            notebook = nbformat.convert(
+                nbformat.versions[version].to_notebook_json(_plain(data)), 4
+            )
+        msgspec.convert(notebook, _Shape)
         for cell in notebook.cells:
-            cell.source = cell.source.replace("\r\n", "\n").encode(errors="replace").decode()
+            cell.source = cell.source.replace("\r\n", "\n")
             _cell_text(cell)
-        dict(notebook.metadata)
     except Exception as error:  # nbformat raises whatever a malformed cell happens to cause.
         raise InvalidInputError(
             f"{origin} is not a valid notebook ({type(error).__name__}: {str(error)[:200]}). "
@@ -60,16 +86,42 @@ def parse_notebook(data: Any, origin: str) -> "NotebookNode":
     return notebook  # type: ignore[no-any-return]
 
 
+def _plain(value: Any, depth: int = 0) -> Any:
+    """Without what Python's parser allows and others do not: lone surrogates, endless nesting."""
+    if depth > _DEEPEST:
+        raise ValueError(f"it is nested more than {_DEEPEST} deep")
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item, depth + 1) for key, item in value.items()}
+    return [_plain(item, depth + 1) for item in value] if isinstance(value, list) else value
+
+
+def language(notebook: "NotebookNode") -> str:
+    match notebook.metadata:
+        case {"kernelspec": {"language": str(name)}} | {"language_info": {"name": str(name)}}:
+            return "python" if "python" in name.lower() or not name else name[:40]
+    return "python"
+
+
 def describe_cells(notebook: "NotebookNode", start: int = 0, limit: int = _PAGE_CHARACTERS) -> str:
     """The cells from `start` on, as text for the model, up to about `limit` characters."""
+    indices = range(max(start, 0), len(notebook.cells))
+    return describe_these(notebook, indices, limit) or "There are no cells from there on."
+
+
+def describe_these(
+    notebook: "NotebookNode", indices: Sequence[int], limit: int = _PAGE_CHARACTERS
+) -> str:
     described, size = [], 0
-    for index, cell in list(enumerate(notebook.cells))[max(start, 0) :]:
+    for index in indices:
         if size > limit:
-            described.append(f"[Cells {index} to {len(notebook.cells) - 1} are not shown.]")
+            described.append(f"[Cells {index} to {indices[-1]} are not shown.]")
             break
+        cell = notebook.cells[index]
         described.append(f"[Cell {index}, {cell.cell_type}]\n{_cell_text(cell)}")
         size += len(described[-1])
-    return "\n\n".join(described) or "There are no cells from there on."
+    return "\n\n".join(described)
 
 
 def output_text(output: dict[str, Any]) -> str:
@@ -82,10 +134,10 @@ def output_text(output: dict[str, Any]) -> str:
 
 
 def _cell_text(cell: "NotebookNode") -> str:
-    shown = "".join(map(output_text, cell.get("outputs", []))).strip()
-    result = f"\n[Its output]\n{_start_of(shown, _OUTPUT_CHARACTERS)}" if shown else ""
-    return f"{cell.cell_type and _start_of(cell.source, _CELL_CHARACTERS)}{result}"
+    shown = "".join(map(output_text, cell.get("outputs", []))).replace("\r\n", "\n").strip()
+    result = f"\n[Its output]\n{start_of(shown, _OUTPUT_CHARACTERS)}" if shown else ""
+    return start_of(cell.source, _CELL_CHARACTERS) + result
 
 
-def _start_of(text: str, limit: int) -> str:
+def start_of(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}[…]"

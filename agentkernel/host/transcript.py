@@ -1,0 +1,120 @@
+"""What an export holds of a session at one record. All of it reads the disk: use a thread."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+import msgspec
+
+from agentkernel.agent.recall import is_memory_call
+from agentkernel.checkpoints.manifest import HAND, PACKAGES, Manifests
+from agentkernel.entries.base import Json
+from agentkernel.entries.session import StepStarted
+from agentkernel.errors import StoreDamagedError
+from agentkernel.host.conversation import snapshot_at
+from agentkernel.host.session import LiveSession
+from agentkernel.host.views import turn_view
+from agentkernel.ipynb.cells import Cell, turn_cells
+from agentkernel.ipynb.export_file import FORMAT, Export
+from agentkernel.store.packs import Packs
+
+T = TypeVar("T")
+# The step of a "load" turn whose input may name a blob of the cells that were imported.
+IMPORT_STEP = "import"
+_FROM_A_URL = re.compile(r"/([^/-]+)-[^/]+\.dist-info/direct_url\.json$")
+
+
+@dataclass
+class Transcript:
+    cells: list[Cell]
+    export: Export
+    # None also when the checkpoint was given up.
+    checkpoint: str | None
+    # The user's own files in the workspace, and the packages that came from an index.
+    uploads: list[str]
+    pinnable: dict[str, str]
+    has_imported_code: bool
+
+
+def transcript_at(session: LiveSession, record: int) -> Transcript:
+    history, checkpoints = session.history, session.sandbox.checkpoints
+    checkpoint = history.checkpoint_at(record) if history.reachable(record) else None
+    cells = [cell for turn in history.branch_at(record).turns for cell in _cells(session, turn)]
+    cells = msgspec.convert(publishable(session, msgspec.to_builtins(cells)), list[Cell])
+    export = Export(
+        format=FORMAT,
+        snapshot=publishable(session, _without_memory(snapshot_at(session, record))),
+        packages=checkpoints.packages(checkpoint),
+        imported=checkpoints.imported(checkpoint),
+        folder=notebook_place(session),
+    )
+    manifests = Manifests(Packs(session.folder / "packs"))
+    root = manifests.root(checkpoint)
+    uploads = sorted(manifests.read(root, HAND).keys() & checkpoints.files(checkpoint).keys())
+    # On an index, the name of a package that came from a file or a URL may be a stranger's.
+    direct = filter(None, map(_FROM_A_URL.search, manifests.read(root, PACKAGES)))
+    unlisted = {found[1].replace("_", "-").lower() for found in direct}
+    pinnable = {name: each for name, each in export.packages.items() if name not in unlisted}
+    imported_code = any(cell.kind == "code" and not cell.turn for cell in cells)
+    return Transcript(cells, export, checkpoint, uploads, pinnable, imported_code)
+
+
+def notebook_place(session: LiveSession) -> str:
+    return session.catalog.notebook_dir.relative_to(session.project).as_posix()
+
+
+def publishable(session: LiveSession, value: T) -> T:
+    """JSON data without credentials, and with relative paths in place of those into the store."""
+    store, place = str(session.catalog.store), notebook_place(session)
+    below = "" if place == "." else re.escape(f"/{place}")
+    # The work folder may be another session's, from before a fork, or that of a trial run.
+    paths = re.compile(
+        rf"{re.escape(store)}(?:(?:/[\w.]+){{1,3}}?/work\b"
+        rf"(?P<workspace>/workspace(?P<start>{below}(?![\w-]))?)?)?"
+    )
+
+    def relative(found: re.Match[str]) -> str:
+        if found["start"] is not None:
+            return "."
+        return os.path.relpath(".", place) if found["workspace"] else "[session]"
+
+    def walk(item: Any) -> Any:
+        if isinstance(item, str):
+            return paths.sub(relative, item)
+        if isinstance(item, dict):
+            return {key: walk(each) for key, each in item.items()}
+        return list(map(walk, item)) if isinstance(item, list) else item
+
+    return cast(T, walk(session.secrets.mask(value)))
+
+
+def _cells(session: LiveSession, number: int) -> list[Cell]:
+    span, turn = session.history.span(number), turn_view(session.journal, number)
+    for record in session.history.records[span.first : span.last]:
+        match record.entry:
+            case StepStarted(input={"cells": str(blob)}) if turn.kind == "load":
+                return _imported_cells(session, blob)
+    if turn.kind == "load":
+        turn.parts = [step for step in turn.steps if step.tool != IMPORT_STEP]
+    return turn_cells(turn, span.start.inputs)
+
+
+def _imported_cells(session: LiveSession, blob: str) -> list[Cell]:
+    try:
+        return msgspec.json.decode(session.journal.get_blob(blob), type=list[Cell])
+    except (StoreDamagedError, msgspec.DecodeError):
+        return [Cell(source="> The stored cells of the notebook that this began from are damaged.")]
+
+
+def _without_memory(snapshot: Json) -> Json:
+    blocks = (block for message in snapshot["messages"] for block in message["content"])
+    calls = {block["id"] for block in blocks if is_memory_call(block)}
+    messages: list[Json] = []
+    for message in snapshot["messages"]:
+        kept = [b for b in message["content"] if b.get("id", b.get("tool_use_id")) not in calls]
+        if messages and messages[-1]["role"] == message["role"]:
+            messages[-1]["content"] += kept
+        elif kept:
+            messages.append({"role": message["role"], "content": kept})
+    return snapshot | {"messages": messages}
