@@ -8,6 +8,9 @@ from traitlets.config import Configurable
 from agentkernel.errors import InvalidInputError
 from agentkernel.settings import FIELDS, parse_settings
 
+# The metadata key of an output that the server leaves out when it saves a notebook.
+TRANSIENT = "agentkernel/transient"
+
 
 class _Setting(traitlets.Any):
     """A setting as it was given, once it is known to parse. `None` means not given."""

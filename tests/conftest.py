@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
@@ -27,3 +28,36 @@ def own_user_folders(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def api():
+    from tests.support.fake_api import FakeAPI
+
+    with FakeAPI() as fake:
+        yield fake
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project" / "analysis.ipynb"
+
+
+@pytest.fixture
+def open_session(notebook, api):
+    """Opens sessions of `notebook` on the fake model, and closes them after the test."""
+    from agentkernel import Session
+
+    with ExitStack() as opened:
+
+        def open_(name="default", **options):
+            options = {"base_url": api.url, "warm_spare": False} | options
+            return opened.enter_context(Session.open(notebook, name, **options))
+
+        yield open_
+
+
+@pytest.fixture
+def session(open_session):
+    return open_session()

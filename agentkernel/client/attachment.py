@@ -36,9 +36,14 @@ def context_for(given: Mapping[str, Any]) -> Context:
 def list_sessions(notebook: str | os.PathLike[str], given: Mapping[str, Any]) -> list[SessionInfo]:
     settings = environment_settings() | parse_settings(given)
     path = str(Catalog.of(notebook, None).notebook)
+    return call_host(commands.ListSessions(path, settings))
+
+
+def call_host(command: Command[R]) -> R:
+    """Send a command that needs no session."""
     link = Link(None, lambda ask: None, lambda change: None)
     try:
-        return link.call(commands.ListSessions(path, settings))
+        return link.call(command)
     finally:
         link.close()
 
@@ -60,8 +65,10 @@ class Attachment:
     def call(self, command: Command[R]) -> R:
         return self._connected().call(command)
 
-    def exchange(self, command: Command[R]) -> Generator[AnyEvent, None, R]:
-        return self._connected().exchange(command, interrupts=True)
+    def exchange(
+        self, command: Command[R], tick: Callable[[], None] | None = None
+    ) -> Generator[AnyEvent, None, R]:
+        return self._connected().exchange(command, interrupts=True, tick=tick)
 
     def offer(self, offer: commands.Offer) -> None:
         self.call(offer)

@@ -51,7 +51,7 @@ class AfterTurnEvent:
 
 @dataclass
 class BeforeToolCallEvent:
-    """A call is about to run. Change `tool.input`, or `deny` it. If the hook raises, it is denied."""
+    """A call is about to run. Change `tool.input`, or `deny` it. An exception denies it too."""
 
     agent: Agent
     tool: ToolUse

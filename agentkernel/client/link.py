@@ -59,11 +59,14 @@ class Link:
     def call(self, command: Command[R]) -> R:
         return finish(self.exchange(command, interrupts=False))
 
-    def exchange(self, command: Command[R], *, interrupts: bool) -> Generator[AnyEvent, None, R]:
+    def exchange(
+        self, command: Command[R], *, interrupts: bool, tick: Callable[[], None] | None = None
+    ) -> Generator[AnyEvent, None, R]:
         """Yield a command's events, and return its result.
 
         The host's questions are answered on this thread, where the user's connections live.
         With `interrupts`, a caller that stops listening stops the turn, and waits for its end.
+        `tick` is called ten times a second while nothing arrives.
         """
         request = next(self._ids)
         inbox = self._waiting[request] = queue.SimpleQueue()
@@ -71,7 +74,7 @@ class Link:
         try:
             self._send(Request(request, msgspec.Raw(_encode(command))))
             try:
-                while not isinstance(message := inbox.get(), Response):
+                while not isinstance(message := _next(inbox, tick), Response):
                     if isinstance(message, Ask):
                         self._respond(message)
                     else:
@@ -114,7 +117,8 @@ class Link:
     def _respond(self, ask: Ask) -> None:
         failure = Failure("INTERRUPTED", "The user interrupted it.")
         try:
-            return self._send(Response(ask.id, self._answer(ask)))
+            self._send(Response(ask.id, self._answer(ask)))
+            return
         except AgentKernelError as error:
             failure = Failure(error.code, str(error))
         except Exception as error:
@@ -134,12 +138,22 @@ class Link:
             return
         message = _decode(data)
         if isinstance(message, Changed):
-            return self._on_change(message)
+            self._on_change(message)
+            return
         request = message.id if isinstance(message, Response) else message.request
         if request is not None and (waiting := self._waiting.get(request)):
             waiting.put(message)
         elif isinstance(message, Ask):
             threading.Thread(target=self._respond, args=[message], daemon=True).start()
+
+
+def _next(inbox: "queue.SimpleQueue[R]", tick: Callable[[], None] | None) -> R:
+    while tick:
+        try:
+            return inbox.get(timeout=0.1)
+        except queue.Empty:
+            tick()
+    return inbox.get()
 
 
 def finish(
@@ -149,10 +163,11 @@ def finish(
     with closing(exchange):
         while True:
             try:
-                on_event(next(exchange))
+                event = next(exchange)
             except StopIteration as done:
                 result: R = done.value
                 return result
+            on_event(event)
 
 
 def _encode(message: object) -> bytes:

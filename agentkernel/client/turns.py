@@ -23,6 +23,7 @@ def turn_events(
     run: commands.Run,
     inputs: Mapping[str, Any],
     approver: Approver | None,
+    tick: Callable[[], None] | None = None,
 ) -> Generator[AnyEvent, None, Turn]:
     """A request that neither the consumer nor `approver` answers is left to other clients."""
     with ExitStack() as cleanup:
@@ -30,7 +31,7 @@ def turn_events(
         for name, parcel in parcels.items():
             values.pack(name, inputs[name], parcel)
         run = msgspec.structs.replace(run, inputs={n: p.name for n, p in parcels.items()})
-        exchange = cleanup.enter_context(closing(attachment.exchange(run)))
+        exchange = cleanup.enter_context(closing(attachment.exchange(run, tick)))
         while True:
             try:
                 event = next(exchange)
@@ -51,3 +52,12 @@ def answer(call_id: str, decision: Decision | None) -> commands.Approve:
     if decision == "always":
         return commands.Approve(call_id, "always")
     return commands.Approve(call_id, "allow" if decision else "deny")
+
+
+def ask_person(read: Callable[[str], str]) -> Decision | None:
+    try:
+        said = read("Run this step? [y]es, [a]lways, [n]o, or type a reason to deny it: ").strip()
+    except EOFError:
+        return None
+    words: dict[str, Decision] = {"y": True, "yes": True, "a": "always", "n": False, "no": False}
+    return "always" if said.lower() == "always" else words.get(said.lower(), said)

@@ -4,27 +4,38 @@ from pathlib import Path
 from typing import Any
 
 from agentkernel.errors import InvalidInputError, TrustRequiredError
+from agentkernel.inkernel import values
+from agentkernel.store.durable import storing
 
 
 def pack(name: str, value: object, parcel: Path) -> None:
-    from agentkernel.inkernel import values
-
     try:
-        values.dump(value, parcel)
-    except values.Unsendable as error:
-        raise InvalidInputError(f"{name} cannot be copied to the agent. {error}") from None
+        with storing(parcel.parent):
+            values.dump(value, parcel)
+    except values.UnpicklableError as error:
+        raise _uncopyable(name, error) from None
 
 
 def unpack(name: str, parcel: Path, *, trust: bool) -> Any:
-    from agentkernel.inkernel import values
-
     try:
         return values.load(parcel, trust=trust)
-    except values.NeedsTrust as error:
-        raise TrustRequiredError(f"{name}: {error}") from None
+    except values.TrustNeededError as error:
+        raise TrustRequiredError(
+            f"{name} was not copied: {error}. Allow that with trust=True (--trust), or have the "
+            "agent turn it into plain data."
+        ) from None
+    except values.UnreadableError as error:
+        raise InvalidInputError(
+            f"{name} cannot be loaded here ({error}). Install what it needs in this environment."
+        ) from None
 
 
 def fingerprint(name: str, value: object) -> str:
-    from agentkernel.inkernel import values
+    try:
+        return values.fingerprint(value)
+    except values.UnpicklableError as error:
+        raise _uncopyable(name, error) from None
 
-    return values.fingerprint(value)
+
+def _uncopyable(name: str, error: Exception) -> InvalidInputError:
+    return InvalidInputError(f"{name} cannot be copied ({error}). Pass the data that it holds.")

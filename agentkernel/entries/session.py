@@ -18,6 +18,8 @@ class Cell(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: str
     text: str
     values: dict[str, str] = {}
+    # Whether it held --again or --retry.
+    forced: bool = False
 
 
 class Failure(Struct, frozen=True):
@@ -40,6 +42,8 @@ class TurnStarted(Tagged, tag="turn-started"):
     kind: TurnKind
     prompt: str
     cell: Cell | None = None
+    # The names of the values that came with it.
+    inputs: list[str] = []
 
 
 class StepStarted(Tagged, tag="step-started"):
@@ -77,6 +81,8 @@ class TurnEnded(Tagged, tag="turn-ended"):
     fetched: dict[str, str] = {}
     # The blobs that hold what the cell's `-o` delivered, by name.
     delivered: dict[str, str] = {}
+    # The blobs that hold the values that were pushed in or fetched, by name.
+    received: dict[str, str] = {}
 
 
 class Checkpointed(Tagged, tag="checkpointed"):

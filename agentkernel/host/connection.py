@@ -33,7 +33,8 @@ class Connection:
         try:
             message = decode(data, FromClient)
         except InvalidInputError as error:
-            return self.peer.send(Response(-1, error=Failure(error.code, str(error))))
+            self.peer.send(Response(-1, error=Failure(error.code, str(error))))
+            return
         if isinstance(message, Response):
             self.peer.answered(message)
         else:
@@ -48,7 +49,8 @@ class Connection:
     async def _serve(self, request: Request) -> None:
         try:
             result = await self._perform(decode(request.command, AnyCommand), request.id)
-            return self.peer.send(Response(request.id, result))
+            self.peer.send(Response(request.id, result))
+            return
         except AgentKernelError as error:
             failure = Failure(error.code, str(error))
         except Exception as error:
@@ -65,6 +67,8 @@ class Connection:
             settings = self.host.settings.updated(command.settings)
             catalog = Catalog.of(command.notebook, settings.storage_dir)
             return await self.host.listing(catalog, settings)
+        if isinstance(command, commands.Locate):
+            return self.host.notebook_of and await self.host.notebook_of(command.kernel)
         raise InvalidInputError("Open a session first.")
 
     async def _open(self, command: commands.Open) -> SessionInfo:

@@ -4,13 +4,12 @@ Files are read from the checkpoint, so the host never follows a path that the ag
 """
 
 import asyncio
-import difflib
 import posixpath
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from agentkernel.checkpoints import transfer
-from agentkernel.errors import AlreadyExistsError, InvalidInputError, NotFoundError
+from agentkernel.errors import AlreadyExistsError, InvalidInputError
 from agentkernel.host.call import Call
 from agentkernel.host.session import LiveSession
 from agentkernel.protocol import commands
@@ -52,12 +51,10 @@ async def open_file(call: Call, path: str) -> tuple[str, int, Iterator[bytes]]:
     checkpoints, checkpoint = session.sandbox.checkpoints, session.history.checkpoint
     files = await asyncio.to_thread(checkpoints.files, checkpoint)
     # A diff names files from the workspace's top, so that form works too.
-    for candidate in (_from_top(session, path), posixpath.normpath(path)):
-        if candidate in files:
-            return candidate, files[candidate], checkpoints.read_file(checkpoint, candidate)
-    near = difflib.get_close_matches(path, list(files)[:5000], n=1)
-    fix = f"Did you mean {near[0]!r}?" if near else "`%agent files` lists those that it has."
-    raise NotFoundError(f"The workspace has no file {path!r} of its own. {fix}")
+    if (from_top := _from_top(session, path)) in files:
+        path = from_top
+    chunks = await asyncio.to_thread(checkpoints.read_file, checkpoint, path)
+    return path, files[path], chunks
 
 
 async def read_file(call: Call, command: commands.ReadFile) -> FilePart:
@@ -101,8 +98,6 @@ def _write_out(target: Path, chunks: Iterator[bytes], overwrite: bool) -> None:
 async def upload(call: Call, command: commands.Upload) -> None:
     session, parcel = call.session, call.parcel()
     path = _from_top(session, command.path)
-    if PurePosixPath(path).parts[:1] in ((), ("..",), ("/",)):
-        raise InvalidInputError(f"{command.path!r} is not a path inside the workspace.")
     async with session.changing(call.profile):
         session.owed_notices += await session.sandbox.ready(session.launch)
         try:
@@ -124,9 +119,10 @@ async def pull(call: Call, command: commands.Pull) -> None:
 
 async def _notice_hand_edits(call: Call) -> None:
     session = call.session
-    if session.sandbox.running and not session.running and not session.exclusive.locked():
+    if not (session.running or session.interruptible):
         async with session.exclusive:
-            await session.sandbox.secure(session.launch)
+            if session.sandbox.running:
+                await session.sandbox.secure(session.launch)
 
 
 def _start(session: LiveSession) -> str:

@@ -26,6 +26,11 @@ class TurnSpan:
     def delivered(self) -> Iterable[str]:
         return self.end.delivered.values() if self.end else ()
 
+    @property
+    def values(self) -> Iterable[str]:
+        """The blobs of all that came from the notebook or went to it."""
+        return [*self.delivered, *self.end.received.values()] if self.end else ()
+
 
 @dataclass
 class Branch:
@@ -54,7 +59,8 @@ class History:
         self.records: list[Record] = []
         self.turns: dict[int, TurnSpan] = {}
         self.cells: dict[str, list[TurnSpan]] = {}
-        self.commands: dict[tuple[str, str], str] = {}
+        # What a cell's command said, by the cell's id, its text, and whether it held --again.
+        self.commands: dict[tuple[str, str, bool], str] = {}
         # The records that undo left, the next one to redo last.
         self.redo: list[int] = []
         self.template: str | None = None
@@ -179,7 +185,8 @@ class History:
             case logged.SchemaSet():
                 self.schema = entry
             case logged.CommandRan():
-                self.commands[entry.cell.id, entry.cell.text] = entry.said
+                for forced in {False, entry.cell.forced}:
+                    self.commands[entry.cell.id, entry.cell.text, forced] = entry.said
         if not isinstance(entry, logged.Collected | logged.Expired | logged.SystemSet):
             self.last_used = record.time
         self.records.append(record)

@@ -88,6 +88,8 @@ async def collect(call: Call, command: commands.Collect) -> int:
 async def collect_garbage(session: LiveSession, budget: int) -> int:
     """Keep the head's checkpoint, then the newest others that fit. Returns the bytes freed."""
     history, checkpoints = session.history, session.sandbox.checkpoints
+    blobs, values = session.journal.blobs, _values(session)
+    budget = max(budget - await asyncio.to_thread(blobs.size, values), 0)
     needed = [each for each in (history.checkpoint, history.disk) if each is not None]
     destinations = [each for each, wanted in reversed(history.checkpoints.items()) if wanted]
     ranked = list(dict.fromkeys(needed + destinations))
@@ -96,22 +98,21 @@ async def collect_garbage(session: LiveSession, budget: int) -> int:
     if dropped := [each for each in history.checkpoints if each not in keep]:
         await session.journal.append(Collected(checkpoints=dropped))
     freed = await asyncio.to_thread(checkpoints.collect, keep)
-    delivered = {blob for span in history.turns.values() for blob in span.delivered}
-    await asyncio.to_thread(session.journal.blobs.discard, delivered - _wanted_values(session))
+    freed += await asyncio.to_thread(blobs.discard, values - _wanted_values(session))
     log.info("Session %s: gc freed %d bytes", session.folder.name, freed)
     return freed
 
 
 def _wanted_values(session: LiveSession) -> set[str]:
-    """What `-o` delivered is kept while its turn can be returned to, or is its cell's last."""
+    """A turn's values go with its checkpoint. Run All still needs each cell's last `-o`."""
     history = session.history
-    latest = {spans[-1].first for spans in history.cells.values()}
-    return {
-        blob
-        for span in history.turns.values()
-        if span.first in latest or history.reachable(span.last or span.first)
-        for blob in span.delivered
-    }
+    kept = (span for span in history.turns.values() if history.reachable(span.last or span.first))
+    replayed = {blob for spans in history.cells.values() for blob in spans[-1].delivered}
+    return replayed.union(*(span.values for span in kept))
+
+
+def _values(session: LiveSession) -> set[str]:
+    return {blob for span in session.history.turns.values() for blob in span.values}
 
 
 async def verify(call: Call, command: commands.Verify) -> list[str]:
@@ -147,4 +148,5 @@ async def delete(call: Call, command: commands.Delete) -> None:
 
 
 async def _stored(session: LiveSession) -> int:
-    return await asyncio.to_thread(session.sandbox.checkpoints.size)
+    values = await asyncio.to_thread(session.journal.blobs.size, _values(session))
+    return values + await asyncio.to_thread(session.sandbox.checkpoints.size)

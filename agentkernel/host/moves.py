@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 async def renamed(host: Host, old: Path, new: Path) -> None:
     if new.is_dir():
-        return await _folder_renamed(host, old.resolve(), new.resolve())
+        await _folder_renamed(host, old.resolve(), new.resolve())
+        return
     for storage_dir in _storage_dirs(host):
         source, target = Catalog.of(old, storage_dir), Catalog.of(new, storage_dir)
         if source != target:

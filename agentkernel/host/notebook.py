@@ -2,7 +2,6 @@
 
 import asyncio
 
-from agentkernel.checkpoints import transfer
 from agentkernel.entries.base import Json
 from agentkernel.errors import InvalidInputError, NotFoundError
 from agentkernel.host.peer import UnansweredError
@@ -49,8 +48,7 @@ async def _fetch(turn: ActiveTurn, name: str) -> str:
     parcel = turn.call.parcel()
     try:
         digest = await turn.call.ask_in_turn(peers[0], FetchVariable(name, parcel.name), str)
-        await turn.use_kernel()
-        await transfer.push(turn.session.sandbox.kernel, name, parcel)
+        await turn.receive(name, parcel)
     finally:
         await asyncio.to_thread(parcel.unlink, missing_ok=True)
     turn.fetched[name] = digest

@@ -77,13 +77,16 @@ async def recall(call: Call, command: commands.Recall) -> results.Recollection:
             number=span.start.number,
             passed=span.start.cell.values,
             fetched=span.end.fetched,
+            forced=span.start.cell.forced,
             on_branch=span.start.number in on_branch,
         )
         for span in reversed(history.cells.get(cell.id, []))
         if span.start.cell and span.start.cell.text == cell.text
         if span.end and span.end.status == "ok"
     ]
-    return results.Recollection(turns=recorded, said=history.commands.get((cell.id, cell.text)))
+    return results.Recollection(
+        turns=recorded, said=history.commands.get((cell.id, cell.text, cell.forced))
+    )
 
 
 async def delivered(call: Call, command: commands.Delivered) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,9 @@ class Host:
         self.stores: dict[Path, Context] = {}
         # Held while a notebook's sessions are opened or moved.
         self.filing: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._pool = KernelPool()
+        self.pool = KernelPool()
+        # A server sets this, to tell which notebook one of its kernels belongs to.
+        self.notebook_of: Callable[[str], Awaitable[str | None]] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timers: dict[LiveSession, asyncio.TimerHandle] = {}
         self._spare_timer: asyncio.TimerHandle | None = None
@@ -124,12 +126,13 @@ class Host:
         return task
 
     def schedule(self, session: LiveSession, delay: float = 0.05) -> None:
-        """Look at the session's idle timers after `delay`."""
-        if timer := self._timers.pop(session, None):
+        """Look at the session's idle timers within `delay`."""
+        loop, timer = asyncio.get_running_loop(), self._timers.get(session)
+        if session.closed or (timer and timer.when() <= loop.time() + delay):
+            return
+        if timer:
             timer.cancel()
-        if not session.closed:
-            loop = asyncio.get_running_loop()
-            self._timers[session] = loop.call_later(delay, lambda: self.spawn(self._tend(session)))
+        self._timers[session] = loop.call_later(delay, lambda: self.spawn(self._tend(session)))
 
     async def close(self) -> None:
         """Interrupt what runs, then pause every session."""
@@ -145,7 +148,7 @@ class Host:
             self.forget(session)
         if self._spare_timer:
             self._spare_timer.cancel()
-        await self._pool.close()
+        await self.pool.close()
         await close_models()
 
     async def release(self, session: LiveSession, *, unless_attached: bool = False) -> None:
@@ -165,9 +168,10 @@ class Host:
             self._spare_timer.cancel()
         if launch.settings.warm_spare:
             loop = asyncio.get_running_loop()
-            self._spare_timer = loop.call_later(_SPARE_DELAY_SECONDS, self._pool.warm, launch)
+            self._spare_timer = loop.call_later(_SPARE_DELAY_SECONDS, self.pool.warm, launch)
 
     async def _tend(self, session: LiveSession) -> None:
+        self._timers.pop(session, None)
         if session.running or session.closed:
             return  # The end of the turn schedules the next look.
         wait = float(_LINGER_SECONDS)
@@ -191,7 +195,7 @@ class Host:
     async def _acquire(self, session: LiveSession, launch: Launch) -> Kernel:
         await _check_trust(session, launch.settings)
         await self._make_room(launch.settings.max_kernels)
-        kernel = await self._pool.acquire(launch, session.sandbox.work)
+        kernel = await self.pool.acquire(launch, session.sandbox.work)
         session.paused = False
         session.lock.announce(kernel_running=True)
         logger.info("Session %s active", session.folder.name)

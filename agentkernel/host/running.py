@@ -2,7 +2,6 @@
 
 import asyncio
 import keyword
-from contextlib import suppress
 
 from agentkernel.agent.interface import Outcome, ToolCall
 from agentkernel.checkpoints import transfer
@@ -40,6 +39,7 @@ async def run(call: Call, command: commands.Run) -> Turn:
             command.prompt,
             lambda turn: _act(turn, command),
             cell=command.cell,
+            inputs=command.inputs,
             prepare=lambda turn: _prepare(turn, command),
         )
     finally:
@@ -62,33 +62,24 @@ def _check(command: commands.Run) -> None:
 
 async def _prepare(turn: ActiveTurn, command: commands.Run) -> list[str]:
     session, notices = turn.session, []
-    if command.retry and command.cell and (spans := session.history.cells.get(command.cell.id)):
+    if spans := next(filter(None, map(session.history.cells.get, command.retry)), None):
         notices = await travel.move(session, spans[-1].base, "checkout")
-    if command.kind != "prompt":
-        return notices + await turn.resume(by_hand=True)
-    # The SDK takes seconds to import: let the kernel start meanwhile.
-    importing = asyncio.create_task(_import_model(turn))
-    try:
-        return notices + await turn.resume(by_hand=True)
-    finally:
-        await importing
-
-
-async def _import_model(turn: ActiveTurn) -> None:
-    with suppress(ModelFailure):
-        await model_for(turn.call)
+    if command.kind == "prompt":
+        # The SDK takes seconds to import, so that begins while the kernel starts.
+        turn.call.host.spawn(model_for(turn.call))
+    return notices + await turn.resume(by_hand=True)
 
 
 async def model_for(call: Call) -> Model:
     profile = call.session.profile
-    return await open_model(profile.settings, profile.context.credentials)
+    return await open_model(
+        profile.settings, profile.context.credentials, call.host.settings.base_url
+    )
 
 
 async def _act(turn: ActiveTurn, command: commands.Run) -> Outcome:
-    session = turn.session
     for name, parcel in command.inputs.items():
-        await turn.use_kernel()
-        await transfer.push(session.sandbox.kernel, name, turn.call.parcel(parcel))
+        await turn.receive(name, turn.call.parcel(parcel))
     if command.inputs:
         await _inform(turn, f"The user copied into your kernel: {', '.join(command.inputs)}.")
     outcome = Outcome("ok")

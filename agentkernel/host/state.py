@@ -57,7 +57,8 @@ async def put(call: Call, command: commands.SetState) -> None:
                 f"state[{name!r}] has changed since this value was read. Read it again."
             )
         if command.value is not UNSET:
-            return await _write(session, name, command.value)
+            await _write(session, name, command.value)
+            return
         if name not in state:
             raise NotFoundError(f"The state has no key {name!r}.")
         if session.history.schema and name in session.history.schema.initial:

@@ -4,11 +4,13 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from agentkernel import events
 from agentkernel.agent.interface import Outcome
+from agentkernel.checkpoints import transfer
 from agentkernel.entries.session import Cell, Failure, News, TurnEnded, TurnKind, TurnStarted
 from agentkernel.errors import AgentKernelError, KernelError
 from agentkernel.host.call import Call
@@ -28,6 +30,7 @@ class ActiveTurn:
         self.view = view
         self.fetched: dict[str, str] = {}
         self.delivered: dict[str, str] = {}
+        self.received: dict[str, str] = {}
         self._saving: asyncio.Task[None] | None = None
         self._blocks = itertools.count(1)
 
@@ -72,6 +75,12 @@ class ActiveTurn:
             await self.notice(*await self.resume(by_hand=False))
         self.session.sandbox.dirty = True
 
+    async def receive(self, name: str, parcel: Path) -> None:
+        """Bind a client's value in the kernel, and keep it, so that an export can be proven."""
+        await self.use_kernel()
+        await transfer.push(self.session.sandbox.kernel, name, parcel)
+        self.received[name] = await asyncio.to_thread(self.session.journal.blobs.take, parcel)
+
     def save_in_background(self) -> None:
         self._saving = asyncio.create_task(self._save(lambda done: None))
 
@@ -80,9 +89,7 @@ class ActiveTurn:
         if saving is None:
             return
         try:
-            if saving.done():
-                return saving.result()
-            with self.block("saving", "Saving"):
+            with nullcontext() if saving.done() else self.block("saving", "Saving"):
                 await saving
         except AgentKernelError as error:  # The save at the end of the turn tries again.
             log.warning("Session %s: a save failed: %s", self.session.folder.name, error.code)
@@ -116,6 +123,7 @@ async def take_turn(
     act: Callable[[ActiveTurn], Awaitable[Outcome]],
     *,
     cell: Cell | None = None,
+    inputs: Iterable[str] = (),
     prepare: Callable[[ActiveTurn], Awaitable[list[str]]] | None = None,
     expired_too: bool = False,
 ) -> Turn:
@@ -136,7 +144,9 @@ async def take_turn(
             session.emit(events.Start(turn=view))
             session.announce()
             notices = await (prepare(turn) if prepare else turn.resume(by_hand=True))
-            started = TurnStarted(number=view.number, kind=kind, prompt=prompt, cell=cell)
+            started = TurnStarted(
+                number=view.number, kind=kind, prompt=prompt, cell=cell, inputs=list(inputs)
+            )
             # Nothing acts before the next durable entry, which carries this one to the disk.
             await session.journal.append(started, sync=False)
             if session.owed_notices or notices:
@@ -188,5 +198,6 @@ async def _conclude(turn: ActiveTurn, outcome: Outcome) -> None:
         changes=changes,
         fetched=turn.fetched,
         delivered=turn.delivered,
+        received=turn.received,
     )
     await session.journal.append(ended)

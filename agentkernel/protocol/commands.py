@@ -47,6 +47,12 @@ class ListSessions(Command[list[results.SessionInfo]], tag="list"):
     settings: Json
 
 
+class Locate(Command[str | None], tag="locate"):
+    """The path of the notebook that one of the server's kernels belongs to."""
+
+    kernel: str
+
+
 class Configure(Command[None], tag="configure"):
     """Replace this client's context, as a notebook does before each cell."""
 
@@ -95,7 +101,8 @@ class Run(Command[Turn], tag="run"):
     inputs: dict[str, Parcel] = {}
     outputs: list[str] = []
     cell: Cell | None = None
-    retry: bool = False
+    # First go back to before the last turn of the first of these cells that has one.
+    retry: list[str] = []
     # Whether the sender will answer this turn's approval requests.
     approves: bool = False
 

@@ -83,6 +83,7 @@ class Recorded(Struct, kw_only=True):
     number: int
     passed: dict[str, str]
     fetched: dict[str, str]
+    forced: bool
     on_branch: bool
 
 

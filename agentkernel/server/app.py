@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Any
 from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.services.contents.manager import ContentsManager
 
-from agentkernel.config import SettingTraits, given_settings
+from agentkernel.config import TRANSIENT, SettingTraits, given_settings
 from agentkernel.protocol import door
 from agentkernel.server.handlers import ROUTES
 from agentkernel.settings import Settings, environment_settings
 
 if TYPE_CHECKING:
     from agentkernel.server.service import Service
+
+
+def _drop_controls(model: dict[str, Any], **_: Any) -> None:
+    """A turn's buttons die with the notebook's kernel, so they stay out of the saved file."""
+    if model.get("type") == "notebook" and isinstance(model.get("content"), dict):
+        for cell in model["content"].get("cells", []):
+            if outputs := cell.get("outputs"):
+                outputs[:] = [each for each in outputs if TRANSIENT not in each.get("metadata", {})]
 
 
 class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc]
@@ -34,6 +42,7 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
         )
         self._listener, self._address = door.listen()
         os.environ[door.VARIABLE] = self._address
+        self.serverapp.contents_manager.register_pre_save_hook(_drop_controls)
         self.serverapp.event_logger.add_listener(
             schema_id=ContentsManager.event_schema_id, listener=self._contents_changed
         )

@@ -130,8 +130,8 @@ class ActionHandler(JsonHandler):
     @authorized(action="execute")
     async def post(self, session_id: str, action: str) -> None:
         async with self.service.calling(session_id) as caller:
-            await caller.send(_ACTIONS[action]())
-            self.reply(caller.info())
+            position = await caller.send(_ACTIONS[action]())
+            self.reply(caller.info() | {"notices": position.notices if position else []})
 
 
 class ApprovalHandler(JsonHandler):

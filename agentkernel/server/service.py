@@ -63,6 +63,7 @@ class Caller(Call):
 class Service:
     def __init__(self, server: ServerApp, settings: Settings, address: str) -> None:
         self.host = Host(settings, address)
+        self.host.notebook_of = self._notebook_of
         self.root = Path(server.root_dir).resolve()
         self._server = server
         self._index = Index()
@@ -145,12 +146,18 @@ class Service:
         return catalog
 
     async def _profile(self, notebook: str, catalog: Catalog) -> Profile:
-        """The server's settings, with the interpreter and credentials last used for the notebook."""
+        """The server's settings, with the interpreter and credentials that the notebook gave."""
         settings = self.host.settings
         context = self.host.contexts.get(catalog.notebook) or Context(
             await self._interpreter(notebook, catalog.notebook), {}, allowed(os.environ, settings)
         )
         return Profile(context, settings)
+
+    async def _notebook_of(self, kernel: str) -> str | None:
+        for session in await self._server.session_manager.list_sessions():
+            if session["kernel"]["id"] == kernel and session["type"] == "notebook":
+                return str(self.root / session["path"].lstrip("/"))
+        return None
 
     async def _interpreter(self, notebook: str, path: Path) -> str:
         """The Python of the notebook's kernelspec, or the server's if it is not a Python one."""

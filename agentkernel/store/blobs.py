@@ -46,9 +46,15 @@ class Blobs:
     def names(self) -> set[str]:
         return {path.name for path in self.folder.glob("[0-9a-f]*")}
 
-    def discard(self, names: set[str]) -> None:
+    def size(self, names: set[str]) -> int:
+        return sum((self.folder / name).stat().st_size for name in names & self.names())
+
+    def discard(self, names: set[str]) -> int:
+        """Returns the bytes freed."""
+        freed = self.size(names)
         for name in names & self.names():
             (self.folder / name).unlink()
+        return freed
 
     def share(self, other: "Blobs") -> None:
         """Give `other` every blob, by hard link where the file system has them."""

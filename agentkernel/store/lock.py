@@ -45,21 +45,23 @@ class SessionLock:
     def _take(self, folder: Path) -> None:
         self.folder = folder
         self._lock = FileLock(folder / "lock", mode=0o600, thread_local=False)
-        try:
-            with durable.storing(folder):
+        with durable.storing(folder):
+            try:
                 self._lock.acquire(blocking=False)
-        except Timeout:
-            first = holder(folder)
-            who = f"{first.program} (process {first.pid} on {first.machine})" if first else None
-            raise SessionLockedError(
-                f"The session {self._name!r} is open in {who or 'another process'}. "
-                "Close it there, or use another session name."
-            ) from None
+            except Timeout:
+                first = holder(folder)
+                who = first and f"{first.program} (process {first.pid} on {first.machine})"
+                raise SessionLockedError(
+                    f"The session {self._name!r} is open in {who or 'another process'}. "
+                    "Close it there, or use another session name."
+                ) from None
         self.announce(kernel_running=False)
 
     def announce(self, *, kernel_running: bool) -> None:
-        program = "a Jupyter server" if self._address else Path(sys.argv[0]).name or "Python"
-        note = Holder(program, os.getpid(), socket.gethostname(), self._address, kernel_running)
+        program = "a Jupyter server" if self._address else f"Python {Path(sys.argv[0]).name}"
+        note = Holder(
+            program.strip(), os.getpid(), socket.gethostname(), self._address, kernel_running
+        )
         # The note is a courtesy. A full disk must not keep a session from being read or deleted.
         with suppress(OSError):
             draft = self.folder / "host.json.new"

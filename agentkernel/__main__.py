@@ -1,0 +1,5 @@
+import sys
+
+from agentkernel.cli import main
+
+sys.exit(main())

@@ -1,0 +1,56 @@
+"""Asking for approval in the cell. A click on a widget cannot reach a busy kernel; `input` can."""
+
+import _thread
+import threading
+from contextlib import suppress
+
+from agentkernel.client.session import Session
+from agentkernel.client.turns import Approver, Decision, ask_person
+from agentkernel.errors import AgentKernelError
+from agentkernel.events import ApprovalRequest
+from agentkernel.magics.display import TurnDisplay
+from agentkernel.magics.notebook import Notebook
+from agentkernel.protocol import commands
+
+
+def approver(notebook: Notebook, session: Session, display: TurnDisplay) -> Approver | None:
+    """None where nobody can type an answer, as under nbclient."""
+    if not notebook.cells.request.get("content", {}).get("allow_stdin", True):
+        return None
+
+    def ask(request: ApprovalRequest) -> Decision | None:
+        display.draw()
+        try:
+            return _ask_unless_answered(session, request)
+        finally:
+            display.start_over()
+
+    return ask
+
+
+def _ask_unless_answered(session: Session, request: ApprovalRequest) -> Decision | None:
+    """The sidebar may answer first, and then the cell must stop waiting for the keyboard."""
+    typed, elsewhere, deciding = threading.Event(), threading.Event(), threading.Lock()
+
+    def watch() -> None:
+        with suppress(AgentKernelError):
+            while not typed.wait(0.3):
+                pending = session._call(commands.Survey()).pending
+                if pending is None or pending["call_id"] != request.call_id:
+                    break
+        with deciding:
+            if not typed.is_set():
+                elsewhere.set()
+                _thread.interrupt_main()
+
+    try:
+        try:
+            threading.Thread(target=watch, daemon=True).start()
+            return ask_person(input)
+        finally:
+            with deciding:
+                typed.set()
+    except KeyboardInterrupt:
+        if not elsewhere.is_set():
+            raise
+        return None

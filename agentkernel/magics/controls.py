@@ -1,0 +1,116 @@
+"""Buttons under the latest turn, and `%agent panel`."""
+
+from collections.abc import Callable
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from IPython.display import display
+
+from agentkernel import verbs
+from agentkernel.client.attachment import list_sessions
+from agentkernel.client.session import Session
+from agentkernel.config import TRANSIENT
+from agentkernel.errors import AgentKernelError, InvalidInputError
+from agentkernel.protocol import commands
+from agentkernel.turns import Turn
+
+if TYPE_CHECKING:
+    from agentkernel.magics.notebook import Notebook
+
+
+def show(notebook: "Notebook", session: Session, turn: Turn) -> None:
+    import comm
+    import ipywidgets
+
+    cell_id = notebook.cells.cell_id
+    code = [step.code for step in turn.steps if step.tool == "python" and step.status == "ok"]
+
+    def undo() -> str:
+        if session._call(commands.Describe()).turn != turn.number:
+            raise InvalidInputError(f"Turn {turn.number} is no longer the current one.")
+        return "Undone. " + verbs.undo(session, 1)
+
+    def fork() -> str:
+        return verbs.fork(session, _free_name(session), turn.number)
+
+    def insert() -> str:
+        comm.create_comm("agentkernel.insert", data={"cells": code, "after": cell_id}).close()
+        return ""
+
+    actions = {"Undo": undo, "Fork": fork}
+    if code and turn.kind == "prompt":
+        actions["Insert as a cell" if len(code) == 1 else "Insert as cells"] = insert
+    row = ipywidgets.HBox(_buttons(actions, lambda: None))
+    _show_transient(row)
+
+    def close() -> None:
+        for widget in (*row.children, row):
+            widget.close()
+
+    notebook.close_controls = close
+
+
+def show_panel(session: Session) -> None:
+    import ipywidgets
+
+    views = {
+        "Status": verbs.status,
+        "Turns": verbs.history,
+        "Variables": verbs.variables,
+        "Files": verbs.files,
+    }
+    pages = [ipywidgets.HTML() for _ in views]
+
+    def refresh() -> None:
+        for page, view in zip(pages, views.values(), strict=True):
+            text = escape(_attempt(lambda view=view: view(session)))  # type: ignore[misc]
+            page.value = f'<pre style="line-height: 1.4; margin: 0">{text}</pre>'
+
+    actions: dict[str, Callable[[], str]] = {
+        "Undo": lambda: verbs.undo(session, 1),
+        "Redo": lambda: verbs.redo(session),
+        "Fork": lambda: verbs.fork(session, _free_name(session), None),
+        "Pause": lambda: verbs.pause(session),
+        "Restore": lambda: verbs.restore(session),
+        "Refresh": lambda: "",
+    }
+    refresh()
+    tabs = ipywidgets.Tab(pages, titles=list(views))
+    _show_transient(ipywidgets.VBox([tabs, ipywidgets.HBox(_buttons(actions, refresh))]))
+
+
+def _buttons(actions: dict[str, Callable[[], str]], after: Callable[[], None]) -> list[Any]:
+    """A button for each action, and then the place where they report."""
+    import ipywidgets
+
+    said = ipywidgets.HTML()
+
+    def button(label: str) -> Any:
+        def click(_: object) -> None:
+            said.value = escape(_attempt(actions[label])).replace("$", "<span>$</span>")
+            after()
+
+        made = ipywidgets.Button(description=label, layout={"width": "auto", "flex": "none"})
+        made.on_click(click)
+        return made
+
+    return [*map(button, actions), said]
+
+
+def _attempt(action: Callable[[], str]) -> str:
+    try:
+        return action()
+    except AgentKernelError as error:
+        return str(error)
+
+
+def _free_name(session: Session) -> str:
+    attachment = session._attachment
+    taken = {info.name for info in list_sessions(attachment.info.notebook, attachment.given)}
+    names = (f"{session.name[:56]}-{number}" for number in range(2, len(taken) + 3))
+    return next(name for name in names if name not in taken)
+
+
+def _show_transient(widget: Any) -> None:
+    data = {**widget._repr_mimebundle_(), "text/plain": ""}
+    display(data, raw=True, metadata={TRANSIENT: True})

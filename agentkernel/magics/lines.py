@@ -1,0 +1,139 @@
+"""`%agent`: the shared commands, and those that need the notebook's own variables."""
+
+import argparse
+import hashlib
+from functools import partial
+
+from agentkernel import verbs, wording
+from agentkernel.client.answers import tool_table
+from agentkernel.client.attachment import list_sessions
+from agentkernel.client.session import Session
+from agentkernel.errors import InvalidInputError
+from agentkernel.magics import cells, controls
+from agentkernel.magics.notebook import Notebook
+from agentkernel.protocol import commands
+from agentkernel.store import durable
+from agentkernel.verbs import Parser, Verb, argument, flag
+
+_AGAIN = "Add --again to do it anew."
+
+
+def all_verbs(notebook: Notebook) -> dict[str, Verb]:
+    def sessions(session: None) -> str:
+        """List this notebook's sessions."""
+        return verbs.listing(list_sessions(notebook.catalog().notebook, notebook.configured()))
+
+    def use(session: Session, name: str) -> str:
+        """Make a session the default of the cells that follow."""
+        notebook.default_session = notebook.session(name).name
+        return f"Cells now use the session {name}."
+
+    def push(session: Session, variables: list[str], again: bool) -> str:
+        """Copy variables to the agent's kernel."""
+        wanted = cells.names(" ".join(variables))
+        identity = notebook.cells.identify(["push", wanted], forced=again, turn=False)
+        run = commands.Run("Push " + ", ".join(wanted), "push")
+        cells.take(notebook, session, identity, run, wanted)
+        return ""
+
+    def pull(session: Session, variables: list[str], trust: bool) -> str:
+        """Copy variables from the agent's kernel."""
+        wanted = cells.names(" ".join(variables))
+        for name in wanted:
+            notebook.pull(session.name, name, trust=trust, overwrite=True)
+        return f"Pulled {', '.join(wanted)}."
+
+    def tools(session: Session, functions: list[str], remove: bool) -> str:
+        """Offer this notebook's functions to the model as tools, or list those on offer."""
+        answers, wanted = session._answers, cells.names(" ".join(functions))
+        before = answers.tools
+        if remove:
+            answers.tools = {name: tool for name, tool in before.items() if name not in wanted}
+        else:
+            answers.tools = before | tool_table(map(notebook.get, wanted))
+        try:
+            answers.offer()
+        except InvalidInputError:
+            answers.tools = before
+            raise
+        return f"Tools on offer: {', '.join(answers.tools) or 'none'}."
+
+    def panel(session: Session) -> str:
+        """Show the session in a small view with buttons."""
+        controls.show_panel(session)
+        return ""
+
+    named = argument("variables", nargs="+")
+    own = (
+        Verb("sessions", sessions),
+        Verb("use", use, (argument("name"),)),
+        Verb("push", push, (named, flag("--again", _AGAIN))),
+        Verb("pull", pull, (named, flag("--trust", "allow objects that are not plain data"))),
+        Verb("tools", tools, (argument("functions", nargs="*"), flag("--remove", "take back"))),
+        Verb("panel", panel),
+    )
+    return {verb.name: verb for verb in (*verbs.VERBS, *own)}
+
+
+def parser(verb: Verb) -> Parser:
+    flags = Parser(prog=f"%agent {verb.name}", add_help=False)
+    flags.set_defaults(perform=verb.declare(flags))
+    flags.add_argument("-s", "--session", metavar="NAME")
+    if verb.acts:
+        flags.add_argument("--again", action="store_true")
+    return flags
+
+
+def run(notebook: Notebook, line: str) -> None:
+    known, words = all_verbs(notebook), cells.words(line)
+    if words[:1] in (["-s"], ["--session"]):
+        words = words[2:] + words[:2]
+    if not words or words[0] in ("help", "-h", "--help"):
+        print(wording.table((name, verb.help) for name, verb in known.items()))
+        return
+    if words[0].lower() not in known:
+        raise InvalidInputError(
+            f"%agent has no command {words[0]!r}. A prompt goes in a cell that begins with "
+            f"%%agent. The commands are: {', '.join(known)}."
+        )
+    verb = known[words[0].lower()]
+    given = parser(verb).parse_args(words[1:])
+    if verb.acts:
+        said = _act_once(notebook, verb, given)
+    elif verb.name in ("sessions", "use"):
+        said = given.perform(None, given)
+    else:
+        session = notebook.session(given.session)
+        said = notebook.restoring(session, partial(given.perform, session, given))
+    if said:
+        print(said)
+
+
+def _act_once(notebook: Notebook, verb: Verb, given: argparse.Namespace) -> str:
+    text = {name: value for name, value in vars(given).items() if name not in ("perform", "again")}
+    identity = notebook.cells.identify([verb.name, text], forced=given.again, turn=False)
+    cell = identity.cell
+    insists = given.again and identity.seen
+    if verb.name in ("delete", "rename"):
+        # These leave no log under the same name, so the store remembers them.
+        store = notebook.catalog().store
+        where = "" if notebook.cells.cell_id else notebook.catalog().key
+        key = hashlib.sha256(f"{where} {cell.id} {cell.text}".encode()).hexdigest()
+        marker = store / ".commands" / (key + "-again" * cell.forced)
+        if not insists and (done := next(marker.parent.glob(f"{marker.name}*"), None)):
+            return _replayed(done.read_text("utf-8"))
+        said = str(given.perform(notebook.session(given.session, create=False), given))
+        with durable.storing(store):
+            durable.make_folder(marker.parent)
+            durable.write_file(marker, said.encode())
+        return said
+    session = notebook.session(given.session)
+    if not insists and (recorded := session._call(commands.Recall(cell)).said) is not None:
+        return _replayed(recorded)
+    said = str(notebook.restoring(session, partial(given.perform, session, given)))
+    session._call(commands.RecordCommand(cell, said))
+    return said
+
+
+def _replayed(said: str) -> str:
+    return f"{said}\n(Replayed: this cell has done that already. {_AGAIN})"

@@ -1,0 +1,126 @@
+"""The notebook that this kernel serves: where it is, its sessions, and its variables."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from agentkernel.client.attachment import call_host
+from agentkernel.client.session import Session
+from agentkernel.errors import (
+    AgentKernelError,
+    AlreadyExistsError,
+    NotFoundError,
+    SessionBusyError,
+    SessionExpiredError,
+)
+from agentkernel.inkernel.describe import describe_namespace
+from agentkernel.magics.identity import Cells
+from agentkernel.protocol import commands, door
+from agentkernel.settings import environment_settings, parse_settings
+from agentkernel.store.catalog import Catalog
+
+T = TypeVar("T")
+
+
+class Notebook:
+    def __init__(self, shell: Any, configured: Callable[[], dict[str, Any]]) -> None:
+        self.shell = shell
+        self.configured = configured
+        self.cells = Cells(shell)
+        self.default_session = "default"
+        # Whether a server with the extension started this kernel and knows its notebook.
+        self.served = False
+        self.close_controls: Callable[[], None] = lambda: None
+        self._sessions: list[Session] = []
+        self._folder: Path | None = None
+        self._busy = True
+        shell.events.register("pre_execute", lambda: setattr(self, "_busy", True))
+        shell.events.register("post_execute", lambda: setattr(self, "_busy", False))
+
+    def catalog(self) -> Catalog:
+        """Looked up each time, since the notebook may have been renamed."""
+        settings = environment_settings() | parse_settings(self.configured())
+        served = self._ask_server()
+        self.served = served is not None
+        named = os.environ.get("JPY_SESSION_NAME", "")
+        path = (
+            settings.get("notebook")
+            or served
+            or self.shell.user_ns.get("__vsc_ipynb_file__")
+            or (named if named.lower().endswith(".ipynb") else self._working_folder())
+        )
+        return Catalog.of(path, settings.get("storage_dir"))
+
+    def session(self, name: str | None, *, create: bool = True, **settings: Any) -> Session:
+        """The session, attached with this kernel's settings and environment as they are now."""
+        name = self.default_session if name is None else name
+        catalog, given = self.catalog(), self.configured() | settings
+        self._sessions = [each for each in self._sessions if not each._attachment.gone]
+        for session in self._sessions:
+            info = session._attachment.info
+            folder = Path(info.folder)
+            if (info.name, Path(info.notebook), folder.parent) == (
+                name,
+                catalog.notebook,
+                catalog.store,
+            ) and folder.is_dir():
+                session._attachment.configure(given)
+                return session
+        session = Session._open(
+            catalog.notebook, name, "if-missing" if create else "never", **given
+        )
+        session._answers.namespace = self
+        session._answers.offer()
+        self._sessions.append(session)
+        return session
+
+    def restoring(self, session: Session, work: Callable[[], T]) -> T:
+        """Do `work`, first bringing the session back if it has expired."""
+        with suppress(SessionExpiredError):
+            return work()
+        notices = session.restore()
+        print(f"The session {session.name} had expired, and is restored.", *notices, sep="\n")
+        return work()
+
+    def pull(self, name: str, variable: str, *, trust: bool, overwrite: bool) -> None:
+        if variable in self.shell.user_ns and not overwrite:
+            raise AlreadyExistsError(f"The notebook already has a variable {variable}.")
+        self.shell.user_ns[variable] = self.session(name).pull(variable, trust=trust)
+
+    def describe(self, own_turn: bool) -> dict[str, str]:
+        self._check_idle(own_turn)
+        return describe_namespace(dict(self.shell.user_ns), self.shell.user_ns_hidden)
+
+    def get(self, name: str, own_turn: bool = True) -> object:
+        self._check_idle(own_turn)
+        if name not in self.shell.user_ns:
+            raise NotFoundError(
+                f"The notebook has no variable {name!r}. Run the cell that sets it."
+            )
+        return self.shell.user_ns[name]
+
+    def _check_idle(self, own_turn: bool) -> None:
+        if self._busy and not own_turn:
+            raise SessionBusyError(
+                "The notebook's kernel is busy, so its variables cannot be read."
+            )
+
+    def _ask_server(self) -> str | None:
+        if door.VARIABLE in os.environ and hasattr(self.shell, "kernel"):
+            from ipykernel.connect import get_connection_file
+
+            with suppress(RuntimeError, OSError, AgentKernelError):
+                kernel = Path(get_connection_file()).stem.removeprefix("kernel-")
+                return call_host(commands.Locate(kernel))
+        return None
+
+    def _working_folder(self) -> Path:
+        if self._folder is None:
+            self._folder = Path.cwd()
+            print(
+                "No notebook is known here, so the session belongs to the working folder. "
+                "The setting `notebook` names one."
+            )
+        return self._folder

@@ -1,0 +1,275 @@
+"""The commands that `%agent` and the command line share. Each returns what to print."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from agentkernel import wording
+from agentkernel.client.session import Session
+from agentkernel.errors import InvalidInputError, NotFoundError
+from agentkernel.protocol import commands
+from agentkernel.protocol.results import SessionInfo
+
+Argument = tuple[tuple[str, ...], dict[str, Any]]
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        usage = " ".join(self.format_usage().split())
+        raise InvalidInputError(f"{message[:1].upper()}{message[1:]}.\n{usage}")
+
+
+def argument(*names: str, **options: Any) -> Argument:
+    return names, options
+
+
+def flag(name: str, help: str) -> Argument:
+    return argument(name, action="store_true", help=help)
+
+
+@dataclass(frozen=True)
+class Verb:
+    """`run` takes the session, then each argument by name. Its docstring is the help."""
+
+    name: str
+    run: Callable[..., str]
+    arguments: tuple[Argument, ...] = ()
+    # Whether it changes the session, and so must not act again when a notebook is run again.
+    acts: bool = False
+
+    @property
+    def help(self) -> str:
+        return self.run.__doc__ or ""
+
+    def declare(self, parser: argparse.ArgumentParser) -> Callable[..., str]:
+        """Add the arguments, and return the function from a session and their values to text."""
+        names = [parser.add_argument(*names, **options).dest for names, options in self.arguments]
+        return lambda session, given: self.run(session, **{n: getattr(given, n) for n in names})
+
+
+def status(session: Session) -> str:
+    """Show the session's status, model and isolation."""
+    overview = session._call(commands.Survey())
+    info = overview.position.session
+    model = overview.model if overview.has_model else f"{overview.model} (no key is set)"
+    return wording.table(
+        [
+            ("Session", f"{info.name}, of {info.notebook}"),
+            ("Status", info.status + ", in a turn" * info.busy),
+            ("Turns", f"{overview.turns} on this branch, now at turn {overview.position.turn}"),
+            ("Cost", f"{wording.dollars(overview.cost)} on all branches"),
+            ("Model", model),
+            ("Isolation", overview.isolation),
+            ("Approval", overview.approval),
+        ]
+    )
+
+
+def history(session: Session) -> str:
+    """List the turns of every branch."""
+    rows = []
+    for node in session._call(commands.Timeline()):
+        remarks = [node.status] * (node.status != "ok") + ["undone"] * (not node.on_branch)
+        remarks += [f"after turn {node.parent}"] * (node.parent != node.number - 1)
+        title = wording.shortened(node.title, 60) + f" ({', '.join(remarks)})" * bool(remarks)
+        rows.append((str(node.number), title, node.changes))
+    return wording.table(rows) or "There are no turns yet."
+
+
+def variables(session: Session) -> str:
+    """List the agent's variables."""
+    return wording.table(session.variables().items()) or "The agent has no variables."
+
+
+def files(session: Session) -> str:
+    """List the files that the workspace has of its own."""
+    sizes = session._call(commands.GetContents()).files.items()
+    return wording.table((path, wording.size(size)) for path, size in sizes) or "There are none."
+
+
+def packages(session: Session) -> str:
+    """List the packages installed in this session."""
+    return (
+        wording.table(session._call(commands.GetContents()).packages.items()) or "There are none."
+    )
+
+
+def diff(session: Session, old: int | None, new: int | None) -> str:
+    """Show what the current turn changed, or what changed between two turns."""
+    return str(session.diff(old, new))
+
+
+def undo(session: Session, count: int) -> str:
+    """Go back a turn, or several: conversation, variables, files and packages."""
+    return _arrived(session, session.undo(count))
+
+
+def redo(session: Session) -> str:
+    """Reverse the last undo."""
+    return _arrived(session, session.redo())
+
+
+def checkout(session: Session, turn: int) -> str:
+    """Go to the end of a turn on any branch."""
+    return _arrived(session, session.checkout(turn))
+
+
+def fork(session: Session, name: str, at: int | None) -> str:
+    """Start another session from this one."""
+    session._call(commands.Fork(name, at))
+    return f"Forked {session.name} as {name}. Use it with -s {name}."
+
+
+def apply(session: Session, file: str, overwrite: bool) -> str:
+    """Copy a workspace file to your own folder."""
+    return f"Wrote {session.apply(file, overwrite=overwrite)}."
+
+
+def pause(session: Session) -> str:
+    """Stop the kernel. The next turn resumes it."""
+    session.pause()
+    return f"Paused {session.name}."
+
+
+def restore(session: Session) -> str:
+    """Resume now, even after expiry."""
+    return _arrived(session, session.restore())
+
+
+def reset(session: Session, parts: list[Any]) -> str:
+    """Clear variables, files, packages, conversation or state; by default all. Undo reverses it."""
+    turn = session.reset(*parts)
+    return turn.error or f"{turn.prompt}, as turn {turn.number}. {turn.changes}".strip()
+
+
+def compact(session: Session) -> str:
+    """Replace the older turns by a summary in the model's view."""
+    return session.compact() or "There is nothing to compact."
+
+
+def end(session: Session) -> str:
+    """Leave a summary in memory for later sessions, and pause."""
+    return f"Ended {session.name}.\n{session.end() or ''}".strip()
+
+
+def state(session: Session) -> str:
+    """Show the turn's scratch, the session's state and memory, with their sizes."""
+    turn, held, remembered = session.inspect().values()
+    conversation = f"{held['messages']} messages, about {held['tokens']:,} tokens"
+    sections = {
+        f"Turn ({wording.size(turn['bytes'])})": turn["scratch"],
+        f"Session ({wording.size(held['bytes'])}; {conversation})": held["state"],
+        f"Memory ({wording.size(remembered['bytes'])})": remembered["items"],
+    }
+    lines = []
+    for title, values in sections.items():
+        shown = [(f"  {name}", wording.shortened(repr(v), 100)) for name, v in values.items()]
+        lines += [title, wording.table(shown) or "  empty"]
+    return "\n".join(lines)
+
+
+def memory(session: Session, action: str, key: str | None, text: list[str], user: bool) -> str:
+    """List what is remembered, or: set KEY TEXT, forget KEY."""
+    if action == "list":
+        items = session._call(commands.ListMemory())
+        return wording.table((i.key, i.scope, i.text) for i in items) or "Nothing is remembered."
+    if key is None:
+        raise InvalidInputError(f"Name the key to {action}.")
+    if action == "forget":
+        if session.memory.pop(key, None) is None:
+            raise NotFoundError(f"Nothing is remembered as {key!r}.")
+        return f"Forgot {key}."
+    if user:
+        session.memory.remember(key, " ".join(text), "user")
+    else:
+        session.memory[key] = " ".join(text)
+    return f"Remembered {key}."
+
+
+def export(session: Session, file: str, **options: Any) -> str:
+    """Write the session as a notebook."""
+    report = session.export(file, **options)
+    lines = [f"Wrote {path}." for path in (report.path, report.state_path) if path]
+    if options["clean"]:
+        total = len(report.same) + len(report.different)
+        lines.append(
+            f"In a fresh kernel, {len(report.same)} of {total} cells gave the same output."
+        )
+        lines += [f"  Cell {index}: {why}" for index, why in report.different.items()]
+    return "\n".join(lines + report.notes)
+
+
+def rename(session: Session, name: str) -> str:
+    """Give the session another name."""
+    session._call(commands.Rename(name))
+    return f"The session is now named {name}."
+
+
+def delete(session: Session) -> str:
+    """Remove the session and all that it stored. This cannot be undone."""
+    session.delete()
+    return f"Deleted {session.name}."
+
+
+def listing(sessions: Iterable[SessionInfo]) -> str:
+    rows = [
+        (s.name, s.status, wording.size(s.size or 0), wording.moment(s.updated)) for s in sessions
+    ]
+    return wording.table(rows) or "There are no sessions yet."
+
+
+def _arrived(session: Session, notices: list[str]) -> str:
+    turn = session._call(commands.Describe()).turn
+    return "\n".join([f"Now at turn {turn}." if turn else "Now at the start.", *notices])
+
+
+_AT = argument("--at", type=int, metavar="TURN", help="from this turn, and not from now")
+_OVERWRITE = flag("--overwrite", "replace a file that is there")
+VERBS = (
+    Verb("status", status),
+    Verb("history", history),
+    Verb("vars", variables),
+    Verb("files", files),
+    Verb("packages", packages),
+    Verb(
+        "diff", diff, (argument("old", nargs="?", type=int), argument("new", nargs="?", type=int))
+    ),
+    Verb("undo", undo, (argument("count", nargs="?", type=int, default=1),), acts=True),
+    Verb("redo", redo, acts=True),
+    Verb("checkout", checkout, (argument("turn", type=int),), acts=True),
+    Verb("fork", fork, (argument("name"), _AT), acts=True),
+    Verb("apply", apply, (argument("file"), _OVERWRITE), acts=True),
+    Verb("pause", pause),
+    Verb("restore", restore),
+    Verb("reset", reset, (argument("parts", nargs="*"),), acts=True),
+    Verb("compact", compact, acts=True),
+    Verb("end", end, acts=True),
+    Verb("state", state),
+    Verb(
+        "memory",
+        memory,
+        (
+            argument("action", nargs="?", choices=["list", "set", "forget"], default="list"),
+            argument("key", nargs="?"),
+            argument("text", nargs="*"),
+            flag("--user", "remember it for every project"),
+        ),
+    ),
+    Verb(
+        "export",
+        export,
+        (
+            argument("file"),
+            _AT,
+            flag("--clean", "drop failed steps, and prove the result in a fresh kernel"),
+            flag("--state", "also write the variables, files and packages beside it"),
+            _OVERWRITE,
+        ),
+    ),
+    Verb("rename", rename, (argument("name"),), acts=True),
+    Verb("delete", delete, acts=True),
+)

@@ -1,0 +1,43 @@
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from agentkernel import Session
+from tests.support.fake_api import FakeAPI, python
+from tests.support.notebook import lone_kernel
+
+
+def run_notebook(folder, *sources):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(s) for s in sources])
+    NotebookClient(notebook, resources={"metadata": {"path": str(folder)}}).execute()
+    nbformat.validate(notebook)
+    assert "widgets" not in notebook.metadata
+    return [str(cell.outputs) for cell in notebook.cells]
+
+
+def test_nbclient_runs_a_notebook_and_then_replays_it(tmp_path):
+    with FakeAPI([python("n = 1"), "First.", python("n += 1"), "Second."], key="sk-cell") as api:
+        setup = f"%env ANTHROPIC_API_KEY=sk-cell\n%config AgentKernel.base_url = {api.url!r}"
+        cells = [setup, "%%agent -o n\nCount", "%%agent -o n\nCount", "print(n)"]
+        first, second = (run_notebook(tmp_path, *cells) for _ in range(2))
+    assert len(api.requests) == 4
+    assert "belongs to the working folder" in first[1] and "replayed" not in str(first)
+    assert "First." in second[1] and "Second." in second[2] and "replayed" in second[2]
+    assert first[3] == second[3] and "2" in second[3]
+
+
+def test_with_no_key_the_notebook_stops_with_a_short_message(tmp_path):
+    with pytest.raises(CellExecutionError, match="Set ANTHROPIC_API_KEY") as stopped:
+        run_notebook(tmp_path, "%load_ext agentkernel", "%%agent\nHello")
+    assert "Traceback" not in str(stopped.value)
+
+
+def test_the_notebook_is_found_from_the_editor_or_the_environment(tmp_path):
+    with lone_kernel(tmp_path, JPY_SESSION_NAME=str(tmp_path / "named.ipynb")) as kernel:
+        kernel.run("%agent status")
+        kernel.run(f"__vsc_ipynb_file__ = {str(tmp_path / 'edited.ipynb')!r}\n%agent status")
+        kernel.run("%config AgentKernel.notebook = 'chosen.ipynb'\n%agent status")
+    assert [len(Session.list(tmp_path / f"{n}.ipynb")) for n in ("named", "edited", "chosen")] == [
+        1
+    ] * 3

@@ -1,0 +1,187 @@
+import json
+import shutil
+import sys
+from importlib import resources
+from subprocess import run
+
+import jsonschema
+import pytest
+import yaml
+from openapi_spec_validator import validate
+from websocket import create_connection
+
+from agentkernel import Session
+from tests.support.fake_api import Gate, python
+from tests.support.server import Server
+from tests.support.waiting import in_background, until
+
+SPEC = yaml.safe_load(resources.files("agentkernel.server").joinpath("openapi.yaml").read_text())
+
+
+def conforms(value, name):
+    jsonschema.validate(value, {"$ref": f"#/components/schemas/{name}", **SPEC})
+    return value
+
+
+def events_of(response):
+    for line in response:
+        if line.startswith(b"data: "):
+            yield json.loads(line.removeprefix(b"data: "))
+
+
+def execute(server, route, code):
+    return server.post(f"{route}/turns", {"code": code}).json["text"]
+
+
+def names(server, notebook):
+    return [each["name"] for each in server.get(f"agentkernel/sessions?notebook={notebook}").json]
+
+
+def test_a_turn_over_http_as_json_and_as_events(server, api):
+    validate(yaml.safe_load(server.get("agentkernel/openapi.yaml").text))
+    route = server.session("http.ipynb")
+    assert server.session("http.ipynb") == route
+    api.add(python("x = 21; print(x)"), "Set.", python("x * 2"), "Doubled.")
+    turn = conforms(server.post(f"{route}/turns", {"prompt": "Set x"}).json, "Turn")
+    assert (turn["status"], turn["text"], turn["outputs"][0]["text"]) == ("ok", "Set.", "21\n")
+    headers = server.auth | {"Accept": "text/event-stream"}
+    with server.open("POST", f"{route}/turns", {"prompt": "Double"}, headers) as response:
+        assert response.headers["Content-Type"] == "text/event-stream"
+        events = list(events_of(response))
+    assert (events[0]["type"], events[-1]["turn"]["text"]) == ("start", "Doubled.")
+    said = server.get(f"{route}/messages").json
+    assert (said["status"], len(said["messages"])) == ("active", 8)
+    (listed,) = server.get("agentkernel/sessions?notebook=http.ipynb").json
+    assert conforms(listed, "Session")["size"] > 0 and listed["notebook"] == "http.ipynb"
+    assert server.post(f"{route}/undo").status == 200
+    assert len(server.get(f"{route}/turns").json) == 1
+    assert server.post(f"{route}/pause").json["status"] == "paused"
+    assert server.request("DELETE", route).status == 204
+    assert server.get(route).json["code"] == "SESSION_NOT_FOUND"
+
+
+def test_bad_requests_get_a_code_and_a_message(server):
+    route = server.session("bad.ipynb")
+    for path, body, status, code in [
+        ("agentkernel/sessions", b"{", 400, "INVALID_INPUT"),
+        ("agentkernel/sessions", b"[" * 100_000, 400, "INVALID_INPUT"),
+        ("agentkernel/sessions", {"notebook": 5}, 400, "INVALID_INPUT"),
+        ("agentkernel/sessions", {"notebook": "a\0"}, 400, "INVALID_INPUT"),
+        ("agentkernel/sessions", {"notebook": "a.ipynb", "name": "<b>"}, 400, "INVALID_INPUT"),
+        (f"{route}/turns", {"prompt": " "}, 400, "INVALID_INPUT"),
+        (f"{route}/turns", {}, 400, "INVALID_INPUT"),
+        (f"{route}/turns", {"prompt": "x" * 3_000_000}, 413, "LIMIT_EXCEEDED"),
+        (f"{route}/turns", b" " * 17 * 2**20, 413, "LIMIT_EXCEEDED"),
+        (f"{route}/redo", b"", 404, "NOT_FOUND"),
+        ("agentkernel/sessions/..%2F..%2Fx/turns", {"prompt": "a"}, 404, "SESSION_NOT_FOUND"),
+    ]:
+        answer = server.post(path, body)
+        assert (answer.status, answer.json["code"]) == (status, code), (path, answer.text)
+    assert (
+        server.post("agentkernel/sessions", b'\xef\xbb\xbf{"notebook": "bad.ipynb"}').status == 200
+    )
+
+
+def test_a_turn_goes_on_without_its_caller_and_a_new_watcher_misses_nothing(server, api):
+    route, gate = server.session("watched.ipynb"), Gate()
+    api.add(["First half. ", gate, "Second half."])
+    headers = server.auth | {"Accept": "text/event-stream"}
+    with server.open("POST", f"{route}/turns", {"prompt": "Talk"}, headers) as response:
+        next(event for event in events_of(response) if event["type"] == "text-delta")
+    gate.wait()
+    assert server.post(f"{route}/turns", {"prompt": "More"}).json["code"] == "SESSION_BUSY"
+    channel = create_connection(
+        f"ws{server.url[4:]}{route}/channel", header=server.auth, timeout=60
+    )
+    try:
+        for junk in ("nonsense", '{"kind": "request", "id": 7, "command": {"method": "no"}}'):
+            channel.send(junk)
+            assert json.loads(channel.recv())["error"]["code"] == "INVALID_INPUT"
+        channel.send(json.dumps({"kind": "request", "id": 1, "command": {"method": "watch"}}))
+        text = json.loads(channel.recv())["result"]["running"]["parts"][-1]["text"]
+        gate.open()
+        while (event := json.loads(channel.recv()).get("event", {})).get("type") != "finish":
+            text += event["text"] if event.get("type") == "text-delta" else ""
+    finally:
+        channel.close()
+    assert (text, event["turn"]["status"]) == ("First half. Second half.", "ok")
+
+
+def test_a_terminal_finds_the_server_through_the_lock(server):
+    route = server.session("shared.ipynb")
+    execute(server, route, "numbers = (n for n in range(3))")
+    command = [sys.executable, "-m", "agentkernel", "exec", "shared.ipynb", "next(numbers)"]
+    assert run(command, cwd=server.root, capture_output=True, text=True).stdout == "0\n"
+    assert execute(server, route, "next(numbers)") == "1"
+
+
+def test_an_approval_over_http_survives_its_callers_leaving(server, api):
+    route = server.session("ask.ipynb")
+    api.add(python("x = 1"), python("y = 1"), "Over.")
+    with Session.open(server.root / "ask.ipynb", approval="ask") as session:
+        headers = server.auth | {"Accept": "text/event-stream"}
+        with server.open("POST", f"{route}/turns", {"prompt": "Set"}, headers) as response:
+            asked = next(e for e in events_of(response) if e["type"] == "approval-request")
+        assert server.get(route).json["pending"]["input"] == {"code": "x = 1"}
+        answer = {"decision": "deny", "reason": "Use y"}
+        assert server.post(f"{route}/approvals/{asked['call_id']}", answer).status == 200
+        until(lambda: not server.get(route).json["busy"])
+        assert "Use y" in api.requests[-2].results[0]
+        api.add(python("z = 1"))
+        body = {"prompt": "Again", "approves": True}
+        running = in_background(server.post, f"{route}/turns", body)
+        pending = until(lambda: server.get(route).json["pending"])
+        server.post(f"{route}/approvals/{pending['call_id']}", {"decision": "allow"})
+        assert running.result().json["status"] == "ok"
+        assert list(session.variables()) == ["z"]
+
+
+def test_a_download_is_an_attachment_whatever_its_name(server):
+    route = server.session("download.ipynb")
+    execute(server, route, "open('a\"\\n<b>.html', 'w').write('<script>')")
+    got = server.get(f"{route}/file?path=a%22%0A%3Cb%3E.html")
+    assert (got.text, got.headers["Content-Type"]) == ("<script>", "application/octet-stream")
+    assert got.headers["Content-Disposition"] == "attachment; filename*=UTF-8''a%22%0A%3Cb%3E.html"
+    assert server.get(f"{route}/file?path=../session.json").status == 404
+
+
+def test_history_follows_a_notebook_and_a_new_one_of_the_old_name_starts_empty(server):
+    def rename(old, new):
+        assert server.request("PATCH", f"api/contents/{old}", {"path": new}).status == 200
+        notebook = new if new.endswith(".ipynb") else f"{new}/c.ipynb"
+        until(lambda: server.get(route).json.get("notebook") == notebook)
+
+    (server.root / "a.ipynb").write_text(
+        '{"cells":[],"metadata":{},"nbformat":4,"nbformat_minor":5}'
+    )
+    (server.root / "sub").mkdir()
+    route = server.session("a.ipynb", "mine")
+    execute(server, route, "x = 1; live = (n for n in [5]); open('f', 'w').write('file')")
+    rename("a.ipynb", "b.ipynb")
+    assert (names(server, "a.ipynb"), names(server, "b.ipynb")) == ([], ["mine"])
+    assert execute(server, route, "next(live)") == "5"
+    for old, new in (("b.ipynb", "sub/c.ipynb"), ("sub", "moved")):
+        rename(old, new)
+        assert execute(server, route, "x, open('f').read()") == "(1, 'file')"
+    shutil.copytree(server.root / "moved", server.root / "copied", symlinks=True)
+    copy = server.session("copied/c.ipynb", "mine")
+    assert copy != route and execute(server, copy, "x += 1; x") == "2"
+    assert execute(server, route, "x") == "1"
+    assert server.request("DELETE", "api/contents/moved/c.ipynb").status == 204
+    until(lambda: names(server, "moved/c.ipynb") == [])
+    assert len(list(server.root.glob("moved/.agentkernel/*/log.jsonl"))) == 1
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_everything_is_there_after_the_server_restarts(tmp_path, api, ending):
+    server = Server(tmp_path / "root", env={"AGENTKERNEL_BASE_URL": api.url})
+    with server:
+        route = server.session("a.ipynb")
+        api.add(python("x = 42; open('f', 'w').write('file')"), "Stored.")
+        server.post(f"{route}/turns", {"prompt": "Store"})
+        session = Session.open(server.root / "a.ipynb")
+        getattr(server, ending)()
+    assert "Traceback" not in server.log
+    with server, session:
+        assert execute(server, route, "x, open('f').read()") == "(42, 'file')"
+        assert [turn.prompt for turn in session.turns][0] == "Store"
