@@ -31,7 +31,7 @@ def merge(manifests: Manifests, disk: Root, target: Root, *, fresh_folders: bool
                 continue
             if present and table is WORKSPACE and manifests.get(disk, HAND, path):
                 _keep(moves, path, present, displaced=wanted is not None, fresh=fresh_folders)
-            elif wanted is None and not fresh_folders:
+            elif present and not fresh_folders and (not wanted or wanted.kind != present.kind):
                 moves.remove.append(place)
             if wanted:
                 moves.write[place] = wanted

@@ -46,7 +46,7 @@ class Pickled(Struct, frozen=True):
 
 class Description(Struct, frozen=True):
     text: Text
-    # Such as "1,200 × 4", for arrays and frames.
+    # For arrays and frames: the sizes, as people read them.
     shape: Text = ""
     # A frame's columns and their dtypes.
     columns: dict[Text, Text] = {}

@@ -12,7 +12,7 @@ _SHOWN_COLUMNS = 6
 _COMPARED_COLUMNS = 500
 _LONGEST_NAME = 60
 _LONGEST_TEXT = 300
-_IPYTHON_NAME = re.compile(r"_+|_i+|_i?\d+|_[iod]h|__\w+__")
+_IPYTHON_NAME = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code|__\w+__")
 _ARRAY_LIBRARIES = {"numpy", "pandas", "polars", "pyarrow", "scipy", "torch", "xarray", "jaxlib"}
 _CONTAINERS = (list, tuple, set, frozenset, dict, deque)
 

@@ -1,4 +1,4 @@
-"""A digest of a value's content, the same in every process. It runs the value's own `__reduce__`."""
+"""A digest of a value's content, the same in every process."""
 
 import json
 import pickle

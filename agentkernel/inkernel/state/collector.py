@@ -39,7 +39,7 @@ class Collector:
         return name
 
     def buffer(self, view: memoryview) -> Record:
-        """The blob for memory that belongs to a variable. Memory that several share is read once."""
+        """The blob for a variable's memory. Memory that several share is read once."""
         key = address_of(view), len(view)
         if key not in self._buffers:
             self._buffers[key] = view, {"size": len(view), "chunks": "".join(self._collect(view))}

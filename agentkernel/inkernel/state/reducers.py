@@ -64,6 +64,8 @@ def _class(_: "Pickler", kind: type) -> Any:
         del attributes["__annotations__"]
     if make is cloudpickle._make_skeleton_class and "__slots__" in vars(kind):
         arguments[3]["__slots__"] = vars(kind)["__slots__"]
+        if typing.NamedTuple in arguments[2]:
+            arguments = (*arguments[:2], kind.__bases__, *arguments[3:])
     # Without its random tracking id, cloudpickle makes the same bytes and a new class each time.
     return make, (*arguments[:-2], None, None), (attributes, {}), *rest
 
@@ -111,6 +113,7 @@ def _code(_: "Pickler", code: types.CodeType) -> Any:
     return rebuild.code, (sys.implementation.cache_tag, cloudpickle._code_reduce(code)[1])
 
 
+@_definition
 def _type_variable(_: "Pickler", variable: Any) -> Any:
     make, arguments = cloudpickle._typevar_reduce(variable)
     return make, ((*arguments[:-1], None) if make is cloudpickle._make_typevar else arguments)

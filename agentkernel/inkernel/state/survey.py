@@ -3,6 +3,7 @@
 import functools
 import secrets
 import types
+import typing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,7 @@ from .reducers import UnsaveableError, is_importable
 from .sharing import Sharing
 from .watchdog import HungError
 
-_DEFINITIONS = (type, types.FunctionType, type(functools.cache(len)))
+_DEFINITIONS = (type, types.FunctionType, typing.TypeVar, type(functools.cache(len)))
 _LONGEST_REASON = 300
 _THIS_PROCESS = secrets.token_hex(4)
 

@@ -105,7 +105,7 @@ class Variables:
         return set(names_in([pickled for pickled, _ in self._loaded.values()]))
 
     def _clear(self, target: Records, unchanged: set[str]) -> dict[str, str]:
-        """Remove all else, but for an unsaved value that is still the very one that `target` saw."""
+        """Remove all else, but for an unsaved value that is the very one that `target` saw."""
         lost = {name: v["reason"] for name, v in target.variables.items() if not v["value"]}
         for name, value in _present().items():
             if name in lost and target.variables[name]["binding"] == binding_of(value):
