@@ -8,7 +8,7 @@ from agentkernel.checkpoints.manifest import Manifests
 from agentkernel.checkpoints.walking import Walk
 from agentkernel.errors import InvalidInputError, StoreDamagedError
 from agentkernel.inkernel.state.chunks import frame_header, name_of
-from agentkernel.store import durable
+from agentkernel.store import durable, repacking
 from agentkernel.store.packs import MissingChunkError, Packs
 
 _HEADER = re.compile(rb"agentkernel checkpoint (\d+) ([0-9a-f]{32})\n")
@@ -55,7 +55,7 @@ def read(packs: Packs, path: Path) -> str:
             with packs.lock:
                 packs.commit(writer)
                 try:
-                    _add_spares(packs, _whole(packs, checkpoint))
+                    repacking.add_spares(packs, _whole(packs, checkpoint).copies)
                 except BaseException:
                     packs.remove(writer.path.name)
                     raise
@@ -78,11 +78,3 @@ def _whole(packs: Packs, checkpoint: str) -> Walk:
     if lacking:
         raise ValueError(f"no complete data for {lacking[0]}")
     return walk
-
-
-def _add_spares(packs: Packs, walk: Walk) -> None:
-    with packs.writing() as writer:
-        for node in walk.nodes:
-            if len(packs.places(node)) < walk.copies[node]:
-                writer.add(node, packs.read(node))
-        packs.commit(writer)

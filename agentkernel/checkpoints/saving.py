@@ -71,7 +71,8 @@ class Saving:
         params: dict[str, Any],
         commit: Callable[[Report, Root], str | None],
     ) -> tuple[Report, str | None]:
-        self._resend = self._packs.lost()
+        if self._packs.may_have_lost:
+            self._resend = await channel.in_thread(self._packs.lost)
         for _ in range(_ATTEMPTS):
             asked = params | {"token": self._agreement.token, "resend": self._resend}
             answer, take_rest = await channel.receive(kernel, method, asked, self._store)

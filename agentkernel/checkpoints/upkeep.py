@@ -56,10 +56,10 @@ def verify(packs: Packs, checkpoints: Iterable[str]) -> list[str]:
         for name, copies in packs.check(news).items():
             if intact := [place for place in copies if copies[place]]:
                 lengths[name] = intact[0].length
-                if len(intact) < len(copies):
+                if len(intact) < max(len(copies), walk.copies[name]):
                     problems.append(
                         f"One copy of chunk {name} is damaged, and another is intact. "
-                        "`agentkernel gc` removes the damaged one."
+                        "`agentkernel gc` repairs this."
                     )
         lost = walk.unreadable + [
             what for what, blob in walk.blobs if not blob.is_whole(lengths.get)

@@ -26,7 +26,6 @@ class Walk:
         self._manifests = manifests
         # How many copies of each chunk the store should hold, in the order of the visits.
         self.copies: dict[str, int] = {}
-        self.nodes: set[str] = set()
         # Each blob, after words for what it holds.
         self.blobs: list[tuple[str, Blob]] = []
         # Words for the parts of manifests that could not be read.
@@ -59,7 +58,6 @@ class Walk:
         if node is None or (node, role) in self._seen:
             return False
         self._seen.add((node, role))
-        self.nodes.add(node)
         self.copies[node] = NODE_COPIES
         return True
 

@@ -135,7 +135,7 @@ def restore(token: str, buffers: list[memoryview]) -> Record:
             trusted = source if made.unpickle else None
             notes = _state.process.restore(shared, tables["process"], trusted)
             lost |= _state.variables.restore(shared, made.target, made.stale, trusted)
-        _state.process.restore_seeds()
+        _state.process.finish_restoring()
     finally:
         inbox.discard({place[0] for place in places.values()})
     for name, folder in _state.folders.items():

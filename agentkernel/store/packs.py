@@ -28,7 +28,7 @@ class Packs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.lock = threading.RLock()
-        self.writers = 0
+        self.writers: set[PackWriter] = set()
         self._contents: dict[str, list[tuple[str, Place]]] = {}
         self._places: dict[str, list[Place]] = {}
         self._damaged: set[str] = set()
@@ -71,9 +71,15 @@ class Packs:
         """None unless the chunk has a copy that is not known to be damaged."""
         return next((p.length for p in self.places(name) if not self.is_damaged(p)), None)
 
+    @property
+    def may_have_lost(self) -> bool:
+        return bool(self._damaged) or not self._opened
+
     def lost(self) -> list[str]:
         """The chunks whose every copy is known to be damaged."""
         with self.lock:
+            if not self._opened:
+                self.contents()
             packs = {label.partition(":")[0] for label in self._damaged}
             suspects = (name for pack in packs for name, _ in self._contents.get(pack, ()))
             return [name for name in suspects if self.length(name) is None]
@@ -111,14 +117,12 @@ class Packs:
     def writing(self) -> Iterator[PackWriter]:
         """A new pack, which is discarded unless it is passed to `commit`."""
         writer = PackWriter(self.folder)
-        with self.lock:
-            self.writers += 1
+        self.writers.add(writer)
         try:
             yield writer
         finally:
+            self.writers.remove(writer)
             writer.discard()
-            with self.lock:
-                self.writers -= 1
 
     def commit(self, writer: PackWriter) -> None:
         if not writer.entries:

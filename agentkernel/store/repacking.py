@@ -29,18 +29,24 @@ def sweep(packs: Packs, copies: Mapping[str, int]) -> None:
     for pack in [pack for pack in live if not live[pack]]:
         packs.remove(pack)
         del live[pack]
-    if not packs.writers:
-        with durable.storing(packs.folder):
-            for leftover in packs.folder.glob(".*.tmp"):
-                leftover.unlink()
+    leftovers = list(packs.folder.glob(".*.tmp"))
+    with durable.storing(packs.folder):
+        for leftover in leftovers if not packs.writers else ():
+            leftover.unlink(missing_ok=True)
 
     small = [pack for pack in live if _size(contents[pack]) < _SMALL_PACK]
     wasteful = {pack for pack in live if _is_wasteful(packs, pack, contents[pack], live[pack])}
     merged = small if len(small) > _TOLERATED_SMALL_PACKS else [p for p in small if p in wasteful]
     for batch in [merged, *([pack] for pack in sorted(wasteful.difference(small)))]:
-        _rewrite(packs, [chunk for pack in batch for chunk in live[pack]])
+        _copy(packs, Counter(name for pack in batch for name, _ in live[pack]))
         for pack in batch:
             packs.remove(pack)
+    add_spares(packs, copies)
+
+
+def add_spares(packs: Packs, copies: Mapping[str, int]) -> None:
+    short = {name: count - len(packs.places(name)) for name, count in copies.items()}
+    _copy(packs, {name: count for name, count in short.items() if 0 < count < copies[name]})
 
 
 def _check_surplus(packs: Packs, copies: Mapping[str, int]) -> None:
@@ -60,9 +66,9 @@ def _is_wasteful(packs: Packs, pack: str, chunks: _Chunks, live: _Chunks) -> boo
     return not shared and _size(live) < _size(chunks) * (1 - _TOLERATED_WASTE)
 
 
-def _rewrite(packs: Packs, chunks: _Chunks) -> None:
+def _copy(packs: Packs, counts: Mapping[str, int]) -> None:
     with packs.writing() as writer:
-        for name, count in Counter(name for name, _ in chunks).items():
+        for name, count in counts.items():
             with suppress(MissingChunkError):
                 data = packs.read(name)
                 for _ in range(count):

@@ -57,7 +57,7 @@ class Process:
     def restore(
         self, shared: Shared, records: dict[str, Record], source: Source | None
     ) -> list[str]:
-        """All but the seeds, which loading variables could draw from. Returns notes on failures."""
+        """Set up what loading variables depends on. Returns notes on failures."""
         self._last, self._carried, self._modules_seen = {}, dict(records), None
         notes = []
         for part, record in records.items():
@@ -80,7 +80,9 @@ class Process:
                 importlib.import_module(module)
         return notes
 
-    def restore_seeds(self) -> None:
+    def finish_restoring(self) -> None:
+        """Last of all, as imports and loading may draw random numbers and set variables."""
+        _set_environment({part: value for part, (value, _) in self._last.items()})
         if _SEED in self._last:
             random.setstate(self._last[_SEED][0])
         if _NUMPY_SEED in self._last:

@@ -2,6 +2,7 @@
 
 import sys
 import types
+import typing
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
@@ -72,11 +73,15 @@ class Sharing:
 def _is_imported(value: Any) -> bool:
     if issubclass(type(value), types.ModuleType):
         return sys.modules.get(value.__name__) is value
-    return issubclass(type(value), type | types.FunctionType) and is_importable(value)
+    if issubclass(type(value), type):
+        return value.__module__ == "builtins" or is_importable(value)
+    # Cython has a function type of its own in each release.
+    return "function" in type(value).__name__ and is_importable(value)
 
 
 def _is_mutable(value: Any) -> bool:
-    if issubclass(type(value), type | types.FunctionType | types.ModuleType):
-        return not (_is_imported(value) or getattr(value, "__module__", "") == "builtins")
+    if _is_imported(value):
+        return False
     keys = lineage(type(value))
-    return not (keys[0][0] in _VALUE_PACKAGES or _VALUE_TYPES.intersection(keys))
+    is_value = keys[0][0] in _VALUE_PACKAGES or _VALUE_TYPES.intersection(keys)
+    return issubclass(type(value), type | typing.TypeVar) or not is_value
