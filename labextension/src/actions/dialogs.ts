@@ -1,0 +1,34 @@
+import { Dialog, InputDialog, showDialog } from '@jupyterlab/apputils';
+
+import { hasCode } from '../host/errors';
+
+export async function confirm(title: string, body: string, label: string): Promise<boolean> {
+  const buttons = [Dialog.cancelButton(), Dialog.warnButton({ label })];
+  return (await showDialog({ title, body, buttons, defaultButton: 0 })).button.accept;
+}
+
+/** Null if the user cancelled, or typed nothing. */
+export async function askName(
+  title: string,
+  okLabel: string,
+  text: string,
+): Promise<string | null> {
+  const { value } = await InputDialog.getText({ title, okLabel, text, label: 'Session name' });
+  return value?.trim() || null;
+}
+
+/** Try without overwriting, and ask before trying again with it. Null if the user declined. */
+export async function replacing<T>(
+  what: string,
+  write: (overwrite: boolean) => Promise<T>,
+): Promise<T | null> {
+  try {
+    return await write(false);
+  } catch (error) {
+    if (!hasCode(error, 'ALREADY_EXISTS')) {
+      throw error;
+    }
+    const agreed = await confirm(`Replace ${what}?`, `You already have ${what}.`, 'Replace');
+    return agreed ? write(true) : null;
+  }
+}

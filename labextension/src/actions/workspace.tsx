@@ -1,0 +1,114 @@
+/** Moving variables and files between a session and the user. */
+
+import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
+import { PathExt } from '@jupyterlab/coreutils';
+import React from 'react';
+
+import { bytes } from '../format';
+import { hasCode } from '../host/errors';
+import type { LiveSession } from '../host/session';
+import type { NotebookAgent } from '../notebook/agent';
+import { pull } from '../notebook/kernel';
+import { Lab, LabContext } from '../views/context';
+import { FilePreview, previewLimit } from '../views/preview';
+import { confirm, replacing } from './dialogs';
+
+const UPLOAD_LIMIT = 64 * 2 ** 20;
+
+export function pullVariable(agent: NotebookAgent, session: LiveSession, name: string) {
+  const copy = (trust: boolean, overwrite: boolean) =>
+    pull(agent.panel, session.info.name, name, { trust, overwrite });
+  const warning =
+    `${name} can only be copied as a pickle. Loading it can run any code in your notebook's ` +
+    "kernel, outside the agent's sandbox.";
+
+  return agent.attempt(`Copying ${name}`, async () => {
+    const copied = await replacing(`a variable named ${name}`, async overwrite => {
+      try {
+        await copy(false, overwrite);
+      } catch (error) {
+        if (!hasCode(error, 'TRUST_REQUIRED')) {
+          throw error;
+        }
+        if (!(await confirm(`Trust ${name}?`, warning, 'Trust and copy'))) {
+          return false;
+        }
+        await copy(true, overwrite);
+      }
+      return true;
+    });
+    if (copied) {
+      announce(`${name} is now a variable of the notebook.`);
+    }
+  });
+}
+
+export function applyFile(agent: NotebookAgent, session: LiveSession, path: string) {
+  return agent.attempt(`Applying ${path}`, async () => {
+    const write = (overwrite: boolean) => session.request('apply', { path, overwrite });
+    if (await replacing(`a file named ${path}`, write)) {
+      announce(`${path} is now in your project.`);
+    }
+  });
+}
+
+export function downloadFile(agent: NotebookAgent, session: LiveSession, path: string): void {
+  const link = document.createElement('a');
+  link.href = agent.server.fileUrl(session.id, path);
+  link.download = PathExt.basename(path);
+  link.click();
+}
+
+export function previewFile(agent: NotebookAgent, session: LiveSession, path: string, lab: Lab) {
+  return agent.attempt(null, async () => {
+    const part = await session.request('read-file', { path, limit: previewLimit(path) });
+    const { button } = await showDialog({
+      title: path,
+      body: (
+        <LabContext.Provider value={lab}>
+          <FilePreview path={path} part={part} />
+        </LabContext.Provider>
+      ),
+      buttons: [Dialog.cancelButton({ label: 'Close' }), Dialog.okButton({ label: 'Download' })],
+      defaultButton: 0,
+    });
+    if (button.accept) {
+      downloadFile(agent, session, path);
+    }
+  });
+}
+
+export function uploadFiles(agent: NotebookAgent, session: LiveSession, files: File[]) {
+  return agent.attempt('Uploading', async () => {
+    const tooLarge = files.find(file => file.size > UPLOAD_LIMIT);
+    if (tooLarge) {
+      throw new Error(
+        `${tooLarge.name} has ${bytes(tooLarge.size)}, and an upload may have 64 MiB at most. ` +
+          "Put it in the notebook's folder, where the agent can read it.",
+      );
+    }
+    const present = (await session.request('contents', {})).files;
+    for (const file of files) {
+      const clash = `The workspace already has ${file.name}.`;
+      if (
+        !Object.hasOwn(present, file.name) ||
+        (await confirm(`Replace ${file.name}?`, clash, 'Replace'))
+      ) {
+        await session.request('upload', { path: file.name, data: await base64(file) });
+      }
+    }
+  });
+}
+
+function base64(file: File): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve((reader.result as string).split(',')[1] ?? '');
+    reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+function announce(text: string): void {
+  Notification.success(text, { autoClose: 3000 });
+}

@@ -1,0 +1,97 @@
+import type { JupyterFrontEnd } from '@jupyterlab/application';
+import type { INotebookTracker } from '@jupyterlab/notebook';
+import { addIcon, LabIcon, redoIcon, stopIcon, undoIcon } from '@jupyterlab/ui-components';
+
+import { exportSession } from './actions/export';
+import { createSession, fork, redo, undo } from './actions/sessions';
+import type { LiveSession } from './host/session';
+import { agentIcon, exportIcon, forkIcon } from './icons';
+import type { NotebookAgent } from './notebook/agent';
+import { errorOf, quoteCell } from './notebook/cells';
+import type { Sidebar } from './sidebar';
+import { CommandId } from './views/context';
+
+export function addCommands(app: JupyterFrontEnd, sidebar: Sidebar, notebooks: INotebookTracker) {
+  const { commands } = app;
+  const reveal = () => {
+    app.shell.activateById(sidebar.id);
+    sidebar.showChat();
+  };
+
+  commands.addCommand(CommandId.show, { label: 'Agent', execute: reveal });
+
+  const cellFailed = () => !!notebooks.activeCell && !!errorOf(notebooks.activeCell.model);
+  commands.addCommand(CommandId.askAboutCell, {
+    label: args =>
+      args.toolbar ? '' : `Ask the Agent About This ${cellFailed() ? 'Error' : 'Cell'}`,
+    caption: 'Ask the agent about this cell',
+    icon: agentIcon,
+    isEnabled: () => !!notebooks.activeCell,
+    execute: () => {
+      const { agent } = sidebar;
+      const cell = agent?.panel.content.activeCell;
+      if (agent && cell) {
+        agent.update({
+          quote: quoteCell(cell.model, agent.panel.content.activeCellIndex),
+          draft: agent.draft || (cellFailed() ? 'Why does this fail, and how do I fix it?' : ''),
+        });
+        reveal();
+      }
+    },
+  });
+
+  commands.addCommand(CommandId.create, {
+    label: 'New Agent Session…',
+    caption: 'New session',
+    icon: addIcon,
+    isEnabled: () => !!sidebar.agent?.sessions,
+    execute: () => sidebar.agent && createSession(sidebar.agent),
+  });
+
+  const addSessionCommand = (
+    id: string,
+    [label, caption, icon]: [string, string, LabIcon],
+    applies: (agent: NotebookAgent, session: LiveSession) => boolean,
+    execute: (agent: NotebookAgent, session: LiveSession) => Promise<unknown>,
+  ) =>
+    commands.addCommand(id, {
+      label,
+      caption,
+      icon,
+      isEnabled: () => !!sidebar.agent?.session && applies(sidebar.agent, sidebar.agent.session),
+      execute: () => sidebar.agent?.session && execute(sidebar.agent, sidebar.agent.session),
+    });
+  const hasTurns = (agent: NotebookAgent, session: LiveSession) =>
+    !agent.isBusy && !!session.position?.turn;
+
+  addSessionCommand(
+    CommandId.undo,
+    ["Undo the Agent's Last Turn", 'Undo the last turn', undoIcon],
+    hasTurns,
+    undo,
+  );
+  addSessionCommand(
+    CommandId.redo,
+    ["Redo the Agent's Turn", 'Redo the turn', redoIcon],
+    (agent, session) => !agent.isBusy && !!session.position?.can_redo,
+    redo,
+  );
+  addSessionCommand(
+    CommandId.fork,
+    ['Fork Agent Session…', 'Fork the session', forkIcon],
+    hasTurns,
+    fork,
+  );
+  addSessionCommand(
+    CommandId.export,
+    ['Export Agent Session…', 'Export as a notebook', exportIcon],
+    hasTurns,
+    (agent, session) => exportSession(agent, session, commands),
+  );
+  addSessionCommand(
+    CommandId.stop,
+    ['Stop the Agent', 'Stop', stopIcon],
+    (_, session) => !!session.running,
+    (agent, session) => agent.attempt(null, () => session.request('interrupt', {})),
+  );
+}

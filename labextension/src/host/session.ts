@@ -1,0 +1,187 @@
+import type { Broadcast, Changed, Overview, Position, SessionInfo, Turn } from '../protocol';
+import { Channel, Method, Params, Result } from './channel';
+import { hasCode, messageOf, UNREACHABLE } from './errors';
+import { advance } from './progress';
+import type { Server } from './server';
+
+const PAGE = 10;
+const FIRST_RETRY_MS = 250;
+const LAST_RETRY_MS = 5000;
+
+export interface Owner {
+  /** Something that is shown has changed. */
+  changed(): void;
+  /** The session no longer exists. */
+  gone(): void;
+  /** The notebook as it is on the screen. */
+  cells(): unknown;
+}
+
+/** A session as it is right now. It follows the host, and catches up after a lost connection. */
+export class LiveSession {
+  /** The finished turns that are loaded, oldest first. */
+  turns: Turn[] = [];
+  hasEarlier = false;
+  running: Turn | null = null;
+  /** Null until the first turns have arrived. */
+  position: Position | null = null;
+  overview: Overview | null = null;
+  /** Why the host cannot be heard, while that lasts. */
+  outage: string | null = null;
+  /** Goes up whenever variables, files, state or history may have changed. */
+  revision = 0;
+
+  private channel!: Channel;
+  private retryMs = FIRST_RETRY_MS;
+  private retry = 0;
+  private isDisposed = false;
+
+  constructor(
+    private readonly server: Server,
+    private readonly listed: SessionInfo,
+    private readonly owner: Owner,
+  ) {
+    this.connect();
+  }
+
+  /** The id by which the routes know the session. */
+  get id(): string {
+    return this.listed.id;
+  }
+
+  get info(): SessionInfo {
+    return { ...(this.position?.session ?? this.listed), id: this.id };
+  }
+
+  get awaitsApproval(): boolean {
+    return !!this.running?.parts.some(part => part.type === 'step' && part.status === 'waiting');
+  }
+
+  request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
+    return this.channel.request(method, params);
+  }
+
+  async survey(): Promise<Overview> {
+    this.overview = await this.request('survey', {});
+    this.owner.changed();
+    return this.overview;
+  }
+
+  async loadEarlier(): Promise<void> {
+    const before = this.turns[0].number;
+    const earlier = await this.request('turns', { before, limit: PAGE + 1 });
+    if (this.turns[0]?.number === before) {
+      this.hasEarlier = earlier.length > PAGE;
+      this.turns = [...earlier.slice(-PAGE), ...this.turns];
+      this.owner.changed();
+    }
+  }
+
+  /** Have views read again what the host does not announce, such as memory. */
+  touch(): void {
+    this.revision++;
+    this.owner.changed();
+  }
+
+  dispose(): void {
+    this.isDisposed = true;
+    window.clearTimeout(this.retry);
+    this.channel.close();
+  }
+
+  private connect(): void {
+    this.channel = new Channel(this.server.socket(this.id), {
+      heard: message => this.hear(message),
+      asked: () => this.owner.cells(),
+      closed: () => void this.reconnect(),
+    });
+    this.background(this.request('offer', { approves: true, cells: true }));
+    this.background(this.watch().then(() => this.survey()));
+  }
+
+  private async reconnect(): Promise<void> {
+    // A websocket does not say why it was refused, but the same session's route does.
+    const refusal: unknown = await this.server.describe(this.id).then(
+      () => null,
+      (error: unknown) => error,
+    );
+    if (this.isDisposed) {
+      return;
+    }
+    if (hasCode(refusal, 'SESSION_NOT_FOUND')) {
+      return this.owner.gone();
+    }
+    const explained = refusal !== null && !hasCode(refusal, UNREACHABLE);
+    this.outage = explained ? messageOf(refusal) : 'The connection was lost. Reconnecting…';
+    this.owner.changed();
+    this.retry = window.setTimeout(() => this.connect(), this.retryMs);
+    this.retryMs = Math.min(this.retryMs * 2, LAST_RETRY_MS);
+  }
+
+  /** The answer replaces all that events have built, and every later event follows it. */
+  private async watch(): Promise<void> {
+    const watched = await this.request('watch', { limit: PAGE });
+    const known = new Map(this.turns.map(turn => [turn.started, turn]));
+    this.turns = watched.turns.map(turn => known.get(turn.started) ?? turn);
+    this.hasEarlier = watched.more;
+    this.running = watched.running;
+    this.position = watched.position;
+    this.outage = null;
+    this.retryMs = FIRST_RETRY_MS;
+    this.touch();
+  }
+
+  private hear(message: Broadcast | Changed): void {
+    if (message.kind === 'changed') {
+      return message.position ? this.move(message.position) : this.owner.gone();
+    }
+    const { event } = message;
+    if (event.type === 'start') {
+      this.running = event.turn;
+    } else if (event.type === 'finish') {
+      this.running = null;
+      this.background(this.append(event.turn));
+    } else if (event.type === 'checkpoint' || event.type === 'resource-update') {
+      this.revision++;
+    } else if (this.running) {
+      this.running = advance(this.running, event);
+    }
+    this.owner.changed();
+  }
+
+  private move(position: Position): void {
+    if (!this.position) {
+      return;
+    }
+    this.position = position;
+    if (!position.session.busy && position.turn !== this.lastNumber) {
+      this.background(this.watch());
+    }
+    this.touch();
+  }
+
+  private async append(turn: Turn): Promise<void> {
+    const previous = this.lastNumber;
+    this.turns = [...this.turns, turn];
+    // A cell's --retry goes back first, so its turn may not follow the last one shown.
+    const [node] = await this.request('timeline', { limit: 1 });
+    if (node?.parent !== previous) {
+      await this.watch();
+    }
+    await this.survey();
+  }
+
+  private get lastNumber(): number {
+    return this.turns.at(-1)?.number ?? 0;
+  }
+
+  private background(work: Promise<unknown>): void {
+    work.catch((error: unknown) => {
+      // A lost connection is reported, and made good, by `reconnect`.
+      if (!hasCode(error, UNREACHABLE)) {
+        this.outage = messageOf(error);
+        this.owner.changed();
+      }
+    });
+  }
+}

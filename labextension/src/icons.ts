@@ -1,0 +1,31 @@
+import { LabIcon } from '@jupyterlab/ui-components';
+
+/** JupyterLab's themes colour `jp-icon3` through the `stroke` attribute. */
+function outline(name: string, shapes: string): LabIcon {
+  const pen = 'stroke="#616161" stroke-width="2" stroke-linecap="round" stroke-linejoin="round"';
+  return new LabIcon({
+    name: `agentkernel:${name}`,
+    svgstr:
+      '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">' +
+      `<g class="jp-icon3" fill="none" ${pen}>${shapes}</g></svg>`,
+  });
+}
+
+export const agentIcon = outline(
+  'agent',
+  '<path d="M5 3h14a2 2 0 0 1 2 2v11a2 2 0 0 1-2 2H9l-6 4V5a2 2 0 0 1 2-2z"/>' +
+    '<path d="M7.5 7.5l3 3-3 3M13 13.5h3.5"/>',
+);
+export const forkIcon = outline(
+  'fork',
+  '<circle cx="7" cy="5" r="2"/><circle cx="7" cy="19" r="2"/><circle cx="17" cy="7" r="2"/>' +
+    '<path d="M7 7v10M17 9c0 5-10 2-10 8"/>',
+);
+export const goToIcon = outline(
+  'go-to',
+  '<path d="M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5M12 8v4.5l3 1.5"/>',
+);
+export const exportIcon = outline('export', '<path d="M12 15V4M8 8l4-4 4 4M5 13v7h14v-7"/>');
+export const takeIcon = outline('take', '<path d="M15 12H4M8 8l-4 4 4 4M13 5h7v14h-7"/>');
+export const pauseIcon = outline('pause', '<path stroke-width="3" d="M8.5 6v12M15.5 6v12"/>');
+export const sendIcon = outline('send', '<path stroke-width="2.5" d="M12 19V5M6 11l6-6 6 6"/>');

@@ -1,0 +1,66 @@
+import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette } from '@jupyterlab/apputils';
+import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
+import { INotebookTracker } from '@jupyterlab/notebook';
+import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import { ISettingRegistry } from '@jupyterlab/settingregistry';
+import { IStateDB } from '@jupyterlab/statedb';
+
+import { addCommands } from './commands';
+import { Server } from './host/server';
+import { NotebookAgent } from './notebook/agent';
+import { acceptInserts } from './notebook/kernel';
+import { Markdown } from './render/markdown';
+import { untrustedRegistry } from './render/outputs';
+import { Sidebar } from './sidebar';
+import { CommandId, Preferences } from './views/context';
+
+const plugin: JupyterFrontEndPlugin<void> = {
+  id: 'agentkernel:plugin',
+  description: "The agent's sidebar: its chat, timeline, state and sessions.",
+  autoStart: true,
+  requires: [
+    INotebookTracker,
+    IRenderMimeRegistry,
+    IEditorLanguageRegistry,
+    ISettingRegistry,
+    IStateDB,
+  ],
+  optional: [ILayoutRestorer, ICommandPalette],
+  activate,
+};
+
+async function activate(
+  app: JupyterFrontEnd,
+  notebooks: INotebookTracker,
+  rendermime: IRenderMimeRegistry,
+  languages: IEditorLanguageRegistry,
+  settingRegistry: ISettingRegistry,
+  state: IStateDB,
+  restorer: ILayoutRestorer | null,
+  palette: ICommandPalette | null,
+): Promise<void> {
+  const settings = await settingRegistry.load(plugin.id);
+  const preferences = () => settings.composite as unknown as Preferences;
+  const server = new Server(app.serviceManager.serverSettings);
+  const markdown = new Markdown(rendermime, languages);
+  const outputs = untrustedRegistry(rendermime, markdown);
+
+  const sidebar = new Sidebar(
+    { commands: app.commands, markdown, outputs, preferences: preferences() },
+    panel => new NotebookAgent(panel, server, state),
+  );
+  settings.changed.connect(() => sidebar.setPreferences(preferences()));
+  app.shell.add(sidebar, 'right', { rank: 50 });
+  restorer?.add(sidebar, sidebar.id);
+
+  sidebar.follow(notebooks.currentWidget);
+  notebooks.currentChanged.connect((_, panel) => sidebar.follow(panel));
+  notebooks.forEach(acceptInserts);
+  notebooks.widgetAdded.connect((_, panel) => acceptInserts(panel));
+
+  addCommands(app, sidebar, notebooks);
+  Object.values(CommandId).forEach(command => palette?.addItem({ command, category: 'Agent' }));
+}
+
+export default plugin;

@@ -1,0 +1,90 @@
+/** Reading a notebook's cells for the model, and adding cells for the user. */
+
+import { ICellModel, isCodeCellModel } from '@jupyterlab/cells';
+import * as nbformat from '@jupyterlab/nbformat';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+
+const OUTPUT_CHARACTERS = 4000;
+const OUTPUTS_PER_CELL = 20;
+
+/** A cell that goes along with a prompt. */
+export interface Quote {
+  label: string;
+  text: string;
+}
+
+/** Add code cells after the cell `after`, else after the active one, as one step of undo. */
+export function insertCells(panel: NotebookPanel, sources: string[], after?: string): void {
+  const notebook = panel.content;
+  const model = notebook.model?.sharedModel;
+  if (!model) {
+    return;
+  }
+  const named = model.cells.findIndex(cell => cell.id === after);
+  const index = (named < 0 ? notebook.activeCellIndex : named) + 1;
+  model.insertCells(
+    index,
+    sources.map(source => ({ cell_type: 'code', source, metadata: {} })),
+  );
+  notebook.deselectAll();
+  notebook.activeCellIndex = index;
+  notebook.scrollToItem(index).catch(console.warn);
+}
+
+/** The notebook in nbformat, with its outputs cut down to the text that the model is shown. */
+export function readNotebook(panel: NotebookPanel): unknown {
+  const notebook = panel.context.model.toJSON() as nbformat.INotebookContent;
+  const cells = notebook.cells.map(cell =>
+    nbformat.isCode(cell)
+      ? { ...cell, outputs: cell.outputs.slice(-OUTPUTS_PER_CELL).map(trimmed) }
+      : { ...cell, attachments: undefined },
+  );
+  return { ...notebook, metadata: { kernelspec: notebook.metadata.kernelspec }, cells };
+}
+
+export function errorOf(cell: ICellModel): nbformat.IError | undefined {
+  if (isCodeCellModel(cell)) {
+    for (let index = cell.outputs.length - 1; index >= 0; index--) {
+      if (cell.outputs.get(index).type === 'error') {
+        return cell.outputs.get(index).toJSON() as nbformat.IError;
+      }
+    }
+  }
+}
+
+export function quoteCell(cell: ICellModel, index: number): Quote {
+  const source = cell.sharedModel.getSource();
+  const error = errorOf(cell);
+  const parts = [`Cell ${index + 1} of my notebook:`, fenced(source)];
+  if (error) {
+    // eslint-disable-next-line no-control-regex
+    const traceback = error.traceback.join('\n').replace(/\x1b\[[0-9;]*m/g, '');
+    parts.push('It failed with:', fenced(clipped(traceback || `${error.ename}: ${error.evalue}`)));
+  }
+  const gist = error ? error.ename : source.trim().split('\n')[0];
+  return { label: `Cell ${index + 1}: ${gist}`, text: parts.join('\n') };
+}
+
+function fenced(text: string): string {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = '`'.repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
+function trimmed(output: nbformat.IOutput): nbformat.IOutput {
+  if (nbformat.isStream(output)) {
+    return { ...output, text: clipped(output.text) };
+  }
+  if (nbformat.isError(output)) {
+    return { ...output, traceback: [clipped(output.traceback.join('\n'))] };
+  }
+  const data = (output.data ?? {}) as nbformat.IMimeBundle;
+  const text = (data['text/plain'] ?? `[${Object.keys(data).join(', ')}]`) as string | string[];
+  return { ...output, data: { 'text/plain': clipped(text) }, metadata: {} };
+}
+
+function clipped(lines: nbformat.MultilineString): string {
+  const text = Array.isArray(lines) ? lines.join('') : lines;
+  const half = OUTPUT_CHARACTERS / 2;
+  return text.length <= 2 * half ? text : `${text.slice(0, half)}\n[…]\n${text.slice(-half)}`;
+}

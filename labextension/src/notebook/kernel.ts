@@ -1,0 +1,80 @@
+/** What the sidebar runs in the notebook's own kernel. None of it shows in the notebook. */
+
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import type { Kernel } from '@jupyterlab/services';
+
+import { AgentError } from '../host/errors';
+import { insertCells } from './cells';
+
+const ATTACH_MS = 15000;
+// A kernel is busy for a moment whenever it completes a name or a page connects to it.
+const SETTLE_MS = 500;
+const CODES: Record<string, string> = {
+  AlreadyExistsError: 'ALREADY_EXISTS',
+  TrustRequiredError: 'TRUST_REQUIRED',
+};
+
+/** Offer the kernel's variables, interpreter, settings and credentials, if it is free to. */
+export async function attach(panel: NotebookPanel, session: string): Promise<void> {
+  const kernel = panel.sessionContext.session?.kernel;
+  if (kernel && kernel.status !== 'idle') {
+    await sleep(SETTLE_MS);
+  }
+  if (kernel?.status === 'idle') {
+    // The package may be missing from that kernel. The turn then goes on without it.
+    const attached = call(kernel, `attach(${JSON.stringify(session)})`).catch(() => undefined);
+    await Promise.race([attached, sleep(ATTACH_MS)]);
+  }
+}
+
+export interface PullOptions {
+  trust: boolean;
+  overwrite: boolean;
+}
+
+export async function pull(
+  panel: NotebookPanel,
+  session: string,
+  variable: string,
+  { trust, overwrite }: PullOptions,
+): Promise<void> {
+  const kernel = panel.sessionContext.session?.kernel;
+  if (!kernel) {
+    throw new Error('The notebook has no kernel to copy the variable into. Start one first.');
+  }
+  const names = `${JSON.stringify(session)}, ${JSON.stringify(variable)}`;
+  const flag = (value: boolean) => (value ? 'True' : 'False');
+  await call(kernel, `pull(${names}, trust=${flag(trust)}, overwrite=${flag(overwrite)})`);
+}
+
+/** Let the "insert as a cell" button under a `%%agent` cell reach the notebook. */
+export function acceptInserts(panel: NotebookPanel): void {
+  const register = () =>
+    panel.sessionContext.session?.kernel?.registerCommTarget('agentkernel.insert', (_, opening) => {
+      const { cells, after } = opening.content.data;
+      if (Array.isArray(cells) && cells.every(code => typeof code === 'string')) {
+        insertCells(panel, cells, typeof after === 'string' ? after : undefined);
+      }
+    });
+  register();
+  panel.sessionContext.kernelChanged.connect(register);
+}
+
+async function call(kernel: Kernel.IKernelConnection, expression: string): Promise<void> {
+  if ((await kernel.info).language_info.name !== 'python') {
+    throw new Error("The notebook's kernel does not run Python.");
+  }
+  const code = `__import__("agentkernel.magics").magics.${expression}`;
+  const quietly = { silent: true, store_history: false, allow_stdin: false, stop_on_error: false };
+  const { content } = await kernel.requestExecute({ code, ...quietly }).done;
+  if (content.status === 'error') {
+    throw new AgentError(CODES[content.ename] ?? 'KERNEL_ERROR', content.evalue);
+  }
+  if (content.status !== 'ok') {
+    throw new Error("The notebook's kernel was interrupted. Try again.");
+  }
+}
+
+function sleep(milliseconds: number): Promise<void> {
+  return new Promise(resolve => window.setTimeout(resolve, milliseconds));
+}

@@ -1,0 +1,373 @@
+// Generated from the Python types by protocol_types.py. Do not edit.
+
+export interface Commands {
+  "open": { params: { notebook: string; name: string; context: Context; create?: "always" | "if-missing" | "never" }; result: SessionInfo };
+  "list": { params: { notebook: string; settings: Record<string, unknown> }; result: Array<SessionInfo> };
+  "locate": { params: { kernel: string }; result: string | null };
+  "configure": { params: { context: Context }; result: null };
+  "offer": { params: { tools?: Array<Record<string, unknown>>; hooks?: Array<"AfterToolCallEvent" | "AfterTurnEvent" | "BeforeToolCallEvent" | "BeforeTurnEvent">; variables?: boolean; cells?: boolean; approves?: boolean; validates?: boolean }; result: null };
+  "seed": { params: { values: Record<string, unknown>; schema?: Record<string, unknown> | null }; result: null };
+  "close": { params: Record<string, never>; result: null };
+  "describe": { params: Record<string, never>; result: Position };
+  "survey": { params: Record<string, never>; result: Overview };
+  "watch": { params: { limit?: number }; result: Watched };
+  "run": { params: { prompt: string; kind?: "execute" | "prompt" | "push"; inputs?: Record<string, string>; outputs?: Array<string>; cell?: Cell | null; retry?: Array<string>; approves?: boolean }; result: Turn };
+  "interrupt": { params: Record<string, never>; result: null };
+  "approve": { params: { call_id: string; decision: "abstain" | "allow" | "always" | "deny"; reason?: string }; result: null };
+  "turns": { params: { before?: number | null; limit?: number | null }; result: Array<Turn> };
+  "turn": { params: { number: number }; result: Turn };
+  "timeline": { params: { limit?: number | null }; result: Array<Node> };
+  "messages": { params: Record<string, never>; result: Array<Record<string, unknown>> };
+  "recall": { params: { cell: Cell }; result: Recollection };
+  "record-command": { params: { cell: Cell; said: string }; result: null };
+  "delivered": { params: { turn: number; name: string }; result: string };
+  "undo": { params: { count?: number }; result: Position };
+  "redo": { params: Record<string, never>; result: Position };
+  "checkout": { params: { turn: number }; result: Position };
+  "fork": { params: { name: string; at?: number | null }; result: SessionInfo };
+  "reset": { params: { parts: Array<"conversation" | "files" | "packages" | "state" | "variables"> }; result: Turn };
+  "diff": { params: { old?: number | null; new?: number | null }; result: Diff };
+  "contents": { params: Record<string, never>; result: Contents };
+  "workspace": { params: Record<string, never>; result: string };
+  "read-file": { params: { path: string; limit?: number }; result: FilePart };
+  "upload": { params: { path: string; data: string }; result: null };
+  "apply": { params: { path: string; overwrite?: boolean }; result: string };
+  "pull": { params: { name: string; parcel: string }; result: null };
+  "pause": { params: Record<string, never>; result: Position };
+  "restore": { params: Record<string, never>; result: Position };
+  "rename": { params: { name: string }; result: SessionInfo };
+  "delete": { params: Record<string, never>; result: null };
+  "gc": { params: Record<string, never>; result: number };
+  "verify": { params: Record<string, never>; result: Array<string> };
+  "get-state": { params: { name?: string | null }; result: Record<string, unknown> };
+  "set-state": { params: { name: string; value?: unknown; expected?: unknown }; result: null };
+  "list-memory": { params: Record<string, never>; result: Array<MemoryItem> };
+  "remember": { params: { key: string; text: string; scope?: "project" | "user" }; result: null };
+  "forget": { params: { key: string }; result: boolean };
+  "compact": { params: Record<string, never>; result: string | null };
+  "end": { params: Record<string, never>; result: string | null };
+  "inspect": { params: Record<string, never>; result: Record<string, unknown> };
+  "take-snapshot": { params: Record<string, never>; result: Record<string, unknown> };
+  "load-snapshot": { params: { snapshot: Record<string, unknown> }; result: Turn };
+  "export": { params: { path: string; at?: number | null; clean?: boolean; state?: boolean; overwrite?: boolean }; result: ExportReport };
+  "import": { params: { path: string; run?: boolean }; result: Turn };
+}
+
+export type AnyEvent = Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Error | Finish;
+
+export type FromHost = Response | Ask | Broadcast | Changed;
+
+export interface ApprovalRequest {
+  type: "approval-request";
+  call_id: string;
+  tool: string;
+  input: Record<string, unknown>;
+}
+
+export interface Ask {
+  kind: "ask";
+  id: number;
+  question: CallTool | CallHook | ValidateState | DescribeVariables | FetchVariable | ReadCells;
+  turn: number;
+  request?: number | null;
+}
+
+export interface BlockEnd {
+  type: "block-end";
+  block: string;
+  discarded: boolean;
+}
+
+export interface BlockStart {
+  type: "block-start";
+  block: string;
+  kind: "compacting" | "reply" | "resuming" | "saving" | "step";
+  label: string;
+}
+
+export interface Broadcast {
+  kind: "event";
+  event: Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Error | Finish;
+  request?: number | null;
+}
+
+export interface CallHook {
+  question: "hook";
+  event: "AfterToolCallEvent" | "AfterTurnEvent" | "BeforeToolCallEvent" | "BeforeTurnEvent";
+  fields: Record<string, unknown>;
+}
+
+export interface CallTool {
+  question: "tool";
+  name: string;
+  input: Record<string, unknown>;
+}
+
+export interface Cell {
+  id: string;
+  text: string;
+  values?: Record<string, string>;
+  forced?: boolean;
+}
+
+export interface Changed {
+  kind: "changed";
+  position?: Position | null;
+}
+
+export interface Changes {
+  added: Record<string, string>;
+  removed: Record<string, string>;
+  changed: Record<string, string>;
+}
+
+export interface Checkpoint {
+  type: "checkpoint";
+  unsaved: Record<string, string>;
+}
+
+export interface Contents {
+  variables: Record<string, string>;
+  files: Record<string, number>;
+  packages: Record<string, string>;
+}
+
+export interface Context {
+  interpreter: string;
+  settings: Record<string, unknown>;
+  environ: Record<string, string>;
+  credentials: Record<string, string>;
+}
+
+export interface DescribeVariables {
+  question: "variables";
+}
+
+export interface Diff {
+  variables: Changes;
+  files: Changes;
+  packages: Changes;
+  summary: string;
+}
+
+export interface Error {
+  type: "error";
+  code: string;
+  message: string;
+}
+
+export interface ExportReport {
+  path: string;
+  state_path: string | null;
+  same: Array<number>;
+  different: Record<string, string>;
+  notes: Array<string>;
+}
+
+export interface Failure {
+  code: string;
+  message: string;
+}
+
+export interface FetchVariable {
+  question: "fetch";
+  name: string;
+  parcel: string;
+}
+
+export interface FilePart {
+  data: string;
+  size: number;
+}
+
+export interface Finish {
+  type: "finish";
+  turn: Turn;
+}
+
+export interface MemoryItem {
+  key: string;
+  text: string;
+  scope: "project" | "user";
+  kind: "fact" | "summary";
+  updated: number;
+}
+
+export interface Node {
+  number: number;
+  parent: number;
+  kind: "execute" | "load" | "prompt" | "push" | "reset";
+  title: string;
+  status: "error" | "interrupted" | "limit" | "ok" | "refused" | "running";
+  changes: string;
+  started: number;
+  on_branch: boolean;
+  reachable: boolean;
+}
+
+export interface Notice {
+  type: "notice";
+  text: string;
+}
+
+export interface Overview {
+  position: Position;
+  turns: number;
+  cost: number;
+  model: string;
+  has_model: boolean;
+  isolation: string;
+  approval: string;
+  pending: Record<string, unknown> | null;
+}
+
+export interface Position {
+  session: SessionInfo;
+  turn: number;
+  can_redo: boolean;
+  notices: Array<string>;
+}
+
+export interface Prose {
+  type: "prose";
+  kind: "notice" | "reasoning" | "text";
+  text: string;
+  block: string;
+}
+
+export interface ReadCells {
+  question: "cells";
+}
+
+export interface ReasoningDelta {
+  type: "reasoning-delta";
+  block: string;
+  text: string;
+}
+
+export interface Recollection {
+  turns: Array<Recorded>;
+  said: string | null;
+}
+
+export interface Recorded {
+  number: number;
+  passed: Record<string, string>;
+  fetched: Record<string, string>;
+  forced: boolean;
+  on_branch: boolean;
+}
+
+export interface ResourceUpdate {
+  type: "resource-update";
+  name: string;
+  value: unknown;
+}
+
+export interface Response {
+  kind: "response";
+  id: number;
+  result?: unknown;
+  error?: Failure | null;
+}
+
+export interface SessionInfo {
+  id: string;
+  name: string;
+  notebook: string;
+  folder: string;
+  status: "active" | "expired" | "paused";
+  busy: boolean;
+  created: number;
+  updated: number;
+  size: number | null;
+}
+
+export interface Start {
+  type: "start";
+  turn: Turn;
+}
+
+export interface Step {
+  type: "step";
+  call_id: string;
+  tool: string;
+  code: string;
+  status: "error" | "ok" | "running" | "waiting" | "writing";
+  outputs: Array<Record<string, unknown>>;
+  seconds: number;
+  block: string;
+}
+
+export interface TextDelta {
+  type: "text-delta";
+  block: string;
+  text: string;
+}
+
+export interface ToolInputAvailable {
+  type: "tool-input-available";
+  call_id: string;
+  tool: string;
+  input: Record<string, unknown>;
+}
+
+export interface ToolInputDelta {
+  type: "tool-input-delta";
+  block: string;
+  call_id: string;
+  tool: string;
+  text: string;
+}
+
+export interface ToolOutputAvailable {
+  type: "tool-output-available";
+  call_id: string;
+  outputs: Array<Record<string, unknown>>;
+  is_error: boolean;
+  seconds: number;
+}
+
+export interface ToolOutputDelta {
+  type: "tool-output-delta";
+  call_id: string;
+  start: number;
+  outputs: Array<Record<string, unknown>>;
+}
+
+export interface Turn {
+  number: number;
+  kind: "execute" | "load" | "prompt" | "push" | "reset";
+  prompt: string;
+  status: "error" | "interrupted" | "limit" | "ok" | "refused" | "running";
+  text: string;
+  error: string | null;
+  error_code: string | null;
+  parts: Array<Prose | Step>;
+  usage: Usage;
+  cost: number | null;
+  changes: string;
+  started: number;
+  seconds: number;
+  activity: string;
+}
+
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  cache_creation_input_tokens: number;
+  cache_read_input_tokens: number;
+}
+
+export interface ValidateState {
+  question: "validate";
+  name: string;
+  value: unknown;
+}
+
+export interface Watched {
+  position: Position;
+  turns: Array<Turn>;
+  more: boolean;
+  running: Turn | null;
+}

@@ -1,0 +1,131 @@
+import { Notification } from '@jupyterlab/apputils';
+import { PathExt } from '@jupyterlab/coreutils';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import { ReactWidget } from '@jupyterlab/ui-components';
+import React from 'react';
+
+import { agentIcon } from './icons';
+import type { NotebookAgent } from './notebook/agent';
+import { CommandId, Lab, LabContext, Preferences } from './views/context';
+import { Empty } from './views/controls';
+import { Panel, Tab } from './views/panel';
+
+/** The widget in the side area. It shows the agent of whichever notebook is active. */
+export class Sidebar extends ReactWidget {
+  agent: NotebookAgent | null = null;
+
+  private tab: Tab = 'Chat';
+  private wantsFocus = false;
+  private readonly agents = new WeakMap<NotebookPanel, NotebookAgent>();
+  private readonly reminders = new WeakMap<NotebookAgent, string>();
+
+  constructor(
+    private lab: Lab,
+    private readonly createAgent: (panel: NotebookPanel) => NotebookAgent,
+  ) {
+    super();
+    this.id = 'agentkernel-sidebar';
+    this.title.icon = agentIcon;
+    this.title.caption = 'Agent';
+    this.addClass('jp-SidePanel');
+    this.addClass('ak-sidebar');
+    this.node.setAttribute('role', 'region');
+    this.node.setAttribute('aria-label', 'Agent');
+  }
+
+  follow(panel: NotebookPanel | null): void {
+    this.agent?.setShown(false);
+    this.agent = panel && this.agentOf(panel);
+    this.refresh();
+  }
+
+  setPreferences(preferences: Preferences): void {
+    this.lab = { ...this.lab, preferences };
+    this.update();
+  }
+
+  /** Go to the chat, with the keyboard in its prompt. */
+  showChat(): void {
+    this.tab = 'Chat';
+    this.wantsFocus = true;
+    this.update();
+  }
+
+  render(): React.ReactElement {
+    const setTab = (tab: Tab) => {
+      this.tab = tab;
+      this.update();
+    };
+    // As a new function each time, it is called after every render.
+    const rendered = (node: HTMLElement | null) => {
+      const prompt = node?.querySelector<HTMLElement>('.ak-composer textarea');
+      if (prompt && this.wantsFocus) {
+        this.wantsFocus = false;
+        prompt.focus();
+      }
+    };
+    return (
+      <LabContext.Provider value={this.lab}>
+        <div className="ak-frame" ref={rendered}>
+          {this.agent ? (
+            <Panel key={this.agent.panel.id} agent={this.agent} tab={this.tab} setTab={setTab} />
+          ) : (
+            <Empty title="No notebook">Open a notebook to work with its agent.</Empty>
+          )}
+        </div>
+      </LabContext.Provider>
+    );
+  }
+
+  protected override onAfterShow(): void {
+    this.refresh();
+  }
+
+  protected override onAfterHide(): void {
+    this.refresh();
+  }
+
+  protected override onAfterAttach(): void {
+    this.refresh();
+  }
+
+  private refresh(): void {
+    this.agent?.setShown(this.isVisible);
+    this.update();
+  }
+
+  private agentOf(panel: NotebookPanel): NotebookAgent {
+    let agent = this.agents.get(panel);
+    if (!agent) {
+      agent = this.createAgent(panel);
+      agent.changed.connect(this.onChanged, this);
+      this.agents.set(panel, agent);
+    }
+    return agent;
+  }
+
+  private readonly onChanged = (agent: NotebookAgent): void => {
+    const isShown = agent === this.agent && this.isVisible;
+    if (isShown) {
+      this.update();
+    }
+    this.remind(agent, !isShown && agent.ownsTurn && !!agent.session?.awaitsApproval);
+  };
+
+  /** A turn that waits for approval out of sight would otherwise wait unnoticed. */
+  private remind(agent: NotebookAgent, needed: boolean): void {
+    const reminder = this.reminders.get(agent);
+    if (needed && !reminder) {
+      const callback = async () => {
+        await this.lab.commands.execute('docmanager:open', { path: agent.panel.context.path });
+        await this.lab.commands.execute(CommandId.show);
+      };
+      const text = `The agent of ${PathExt.basename(agent.path)} asks to run a step.`;
+      const actions = [{ label: 'Show', callback: () => void callback() }];
+      this.reminders.set(agent, Notification.warning(text, { autoClose: false, actions }));
+    } else if (!needed && reminder) {
+      Notification.dismiss(reminder);
+      this.reminders.delete(agent);
+    }
+  }
+}

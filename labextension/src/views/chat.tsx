@@ -1,0 +1,115 @@
+import React, { useLayoutEffect, useRef } from 'react';
+
+import type { NotebookAgent } from '../notebook/agent';
+import { insertCells } from '../notebook/cells';
+import { Composer } from './composer';
+import { Activity, Empty, TextButton } from './controls';
+import { Prompt, TurnView } from './turn';
+
+// Within this many pixels of the end, the chat keeps following it.
+const FOLLOW_PIXELS = 40;
+const KEY_CELL =
+  'import getpass, os\n\nos.environ["ANTHROPIC_API_KEY"] = getpass.getpass("Anthropic API key")';
+
+export function Chat({ agent }: { agent: NotebookAgent }) {
+  return (
+    <>
+      <Conversation key={agent.session?.id} agent={agent} />
+      {agent.session?.overview?.has_model === false && !agent.isBusy && <NoModel agent={agent} />}
+      <Composer agent={agent} />
+    </>
+  );
+}
+
+function Conversation({ agent }: { agent: NotebookAgent }) {
+  const { session, pending } = agent;
+  const turns = session ? [...session.turns, ...(session.running ? [session.running] : [])] : [];
+  const { scroller, content } = useFollowing(pending);
+  const isLoading = session && !session.position && !session.outage;
+  return (
+    <div className="ak-scroller" ref={scroller} tabIndex={0} role="group" aria-label="Conversation">
+      <div className="ak-conversation" ref={content}>
+        {session?.hasEarlier && (
+          <TextButton
+            label="Show earlier turns"
+            onClick={() => agent.attempt(null, () => session.loadEarlier())}
+          />
+        )}
+        {session &&
+          turns.map(turn => (
+            <TurnView key={turn.number} agent={agent} session={session} turn={turn} />
+          ))}
+        {pending && (
+          <div className="ak-turn">
+            <Prompt text={pending} />
+            <Activity label="Starting" />
+          </div>
+        )}
+        {!turns.length &&
+          !pending &&
+          (isLoading ? (
+            <Activity label="Loading" />
+          ) : (
+            <Empty title="Ask about this notebook">
+              The agent sees your cells and variables, and works in a kernel of its own. You can
+              undo or fork any turn. A cell that starts with <code>%%agent</code> talks to it too.
+            </Empty>
+          ))}
+      </div>
+      <div className="ak-announcer" role="status">
+        {session?.awaitsApproval
+          ? 'A step is waiting for your approval.'
+          : !session?.running && turns.at(-1)?.text}
+      </div>
+    </div>
+  );
+}
+
+/** Keeps the end in view as content grows, unless the user has scrolled away from it. */
+function useFollowing(sent: string | null) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const content = useRef<HTMLDivElement>(null);
+  const isFollowing = useRef(true);
+  useLayoutEffect(() => {
+    isFollowing.current ||= sent !== null;
+  }, [sent]);
+  useLayoutEffect(() => {
+    const node = scroller.current!;
+    let lastTop = 0;
+    // Content that grows moves the end away too, so only a move upwards counts as leaving it.
+    node.onscroll = () => {
+      const isAtEnd = node.scrollHeight - node.scrollTop - node.clientHeight < FOLLOW_PIXELS;
+      isFollowing.current = isAtEnd || (isFollowing.current && node.scrollTop >= lastTop);
+      lastTop = node.scrollTop;
+    };
+    // What the user unfolds should open downwards from where they clicked.
+    node.onclick = ({ target }) => {
+      isFollowing.current &&= !(target as Element).closest('[aria-expanded]');
+    };
+    const observer = new ResizeObserver(() => {
+      if (isFollowing.current) {
+        node.scrollTop = node.scrollHeight;
+      }
+    });
+    observer.observe(node);
+    observer.observe(content.current!);
+    return () => observer.disconnect();
+  }, []);
+  return { scroller, content };
+}
+
+function NoModel({ agent }: { agent: NotebookAgent }) {
+  return (
+    <div className="ak-setup" role="status">
+      <h3>No model is set up</h3>
+      <p>
+        Set <code>ANTHROPIC_API_KEY</code> in this notebook&apos;s kernel, then send your prompt.
+        For a local model, set <code>AGENTKERNEL_BASE_URL</code> instead.
+      </p>
+      <TextButton
+        label="Add a cell that asks for the key"
+        onClick={() => insertCells(agent.panel, [KEY_CELL])}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,181 @@
+/** The frame around the tabs: the notebook's name, the toolbar, and what needs attention. */
+
+import { PathExt } from '@jupyterlab/coreutils';
+import { closeIcon, HTMLSelect, LabIcon } from '@jupyterlab/ui-components';
+import React, { KeyboardEvent } from 'react';
+
+import { restoreSession } from '../actions/sessions';
+import type { NotebookAgent } from '../notebook/agent';
+import { Chat } from './chat';
+import { CommandId, useLab } from './context';
+import { Activity, Banner, Empty, IconButton, StatusDot, TextButton } from './controls';
+import { listedSessions, Sessions } from './sessions';
+import { State } from './state';
+import { Timeline } from './timeline';
+
+const TABS = ['Chat', 'Timeline', 'State', 'Sessions'] as const;
+export type Tab = (typeof TABS)[number];
+
+interface TabProps {
+  tab: Tab;
+  setTab: (tab: Tab) => void;
+}
+
+export function Panel({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) {
+  return (
+    <>
+      <h2 className="ak-title" title={agent.path}>
+        {PathExt.basename(agent.path)}
+      </h2>
+      <Toolbar agent={agent} />
+      <Tabs tab={tab} setTab={setTab} />
+      <Attention agent={agent} />
+      <div id="ak-tabpanel" className="ak-body" role="tabpanel" aria-labelledby={`ak-tab-${tab}`}>
+        <Body agent={agent} tab={tab} />
+      </div>
+    </>
+  );
+}
+
+function Body({ agent, tab }: { agent: NotebookAgent; tab: Tab }) {
+  const { session } = agent;
+  if (!agent.sessions && !session) {
+    const retry = <TextButton label="Try again" onClick={() => agent.refresh()} />;
+    return agent.outage ? (
+      <Empty title="The agent is not available" action={retry}>
+        {agent.outage}
+      </Empty>
+    ) : (
+      <Activity label="Loading" />
+    );
+  }
+  if (tab === 'Chat') {
+    return <Chat agent={agent} />;
+  }
+  if (!session) {
+    return <NoSession />;
+  }
+  const View = { Timeline, State, Sessions }[tab];
+  return <View key={tab === 'Sessions' ? tab : session.id} agent={agent} session={session} />;
+}
+
+function NoSession() {
+  const { commands } = useLab();
+  const create = (
+    <TextButton label="New session" onClick={() => commands.execute(CommandId.create)} />
+  );
+  return (
+    <Empty title="No session yet" action={create}>
+      Your first prompt starts one. It keeps the conversation, variables, files and packages
+      together.
+    </Empty>
+  );
+}
+
+function Toolbar({ agent }: { agent: NotebookAgent }) {
+  const { commands } = useLab();
+  const { session } = agent;
+  const sessions = listedSessions(agent);
+  const { create, undo, redo, fork } = CommandId;
+  return (
+    <div className="ak-toolbar" role="group" aria-label="Session">
+      {session && <StatusDot info={session.info} />}
+      <HTMLSelect
+        aria-label="Current session"
+        title="Switch session"
+        disabled={!session}
+        value={session?.id ?? ''}
+        options={
+          session
+            ? sessions.map(({ id, name }) => ({ value: id, label: name }))
+            : [{ value: '', label: 'No session' }]
+        }
+        onChange={event => agent.select(sessions[event.target.selectedIndex])}
+      />
+      {[create, undo, redo, fork, CommandId.export].map(id => (
+        <IconButton
+          key={id}
+          icon={commands.icon(id) as LabIcon}
+          label={commands.caption(id)}
+          disabled={!commands.isEnabled(id)}
+          onClick={() => commands.execute(id)}
+        />
+      ))}
+    </div>
+  );
+}
+
+function Tabs({ tab, setTab }: TabProps) {
+  const onKeyDown = (event: KeyboardEvent<HTMLElement>) => {
+    const at = TABS.indexOf(tab);
+    const moves: Record<string, number> = {
+      ArrowLeft: at - 1,
+      ArrowRight: at + 1,
+      Home: 0,
+      End: -1,
+    };
+    if (event.key in moves) {
+      const next = (moves[event.key] + TABS.length) % TABS.length;
+      setTab(TABS[next]);
+      (event.currentTarget.children[next] as HTMLElement).focus();
+      event.preventDefault();
+    }
+  };
+  return (
+    <div className="ak-tabs" role="tablist" aria-label="Agent views" onKeyDown={onKeyDown}>
+      {TABS.map(name => (
+        <button
+          key={name}
+          id={`ak-tab-${name}`}
+          role="tab"
+          aria-selected={name === tab}
+          aria-controls="ak-tabpanel"
+          tabIndex={name === tab ? 0 : -1}
+          onClick={() => setTab(name)}
+        >
+          {name}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function Attention({ agent }: { agent: NotebookAgent }) {
+  const { session, message, working } = agent;
+  const outage = session?.outage ?? (agent.sessions && agent.outage);
+  const elsewhere = agent.sessions?.find(each => each.busy && each.id !== session?.id);
+  return (
+    <div className="ak-attention">
+      {outage && (
+        <Banner level="warning">
+          <p>{outage}</p>
+        </Banner>
+      )}
+      {message && (
+        <Banner level={message.level}>
+          <p>{message.text}</p>
+          <IconButton
+            icon={closeIcon}
+            label="Dismiss"
+            onClick={() => agent.update({ message: null })}
+          />
+        </Banner>
+      )}
+      {session?.info.status === 'expired' && !working && (
+        <Banner level="warning">
+          <p>This session expired. It can go on from its last checkpoint.</p>
+          <TextButton label="Restore" onClick={() => restoreSession(agent, session.info)} />
+        </Banner>
+      )}
+      {elsewhere && (
+        <Banner level="info">
+          <p>
+            <b>{elsewhere.name}</b> is working.
+          </p>
+          <TextButton label="Watch" onClick={() => agent.select(elsewhere)} />
+        </Banner>
+      )}
+      {working && <Activity label={working} />}
+    </div>
+  );
+}

@@ -1,0 +1,103 @@
+/** What the session holds: variables, files, packages, typed state and memory. */
+
+import { downloadIcon, fileUploadIcon } from '@jupyterlab/ui-components';
+import React, { useRef } from 'react';
+
+import {
+  applyFile,
+  downloadFile,
+  previewFile,
+  pullVariable,
+  uploadFiles,
+} from '../actions/workspace';
+import { bytes } from '../format';
+import { takeIcon } from '../icons';
+import { SessionProps, useLab, useQuery } from './context';
+import { IconButton } from './controls';
+import { Memory, TypedState } from './notes';
+import { Row, Section } from './section';
+
+export function State({ agent, session }: SessionProps) {
+  const lab = useLab();
+  const contents = useQuery(session, 'contents', {});
+  const picker = useRef<HTMLInputElement>(null);
+  const disabled = agent.isBusy;
+  return (
+    <div className="ak-scroller">
+      <Section
+        title="Variables"
+        query={contents}
+        items={({ variables }) => sorted(variables)}
+        empty="The agent's kernel has no variables."
+        row={([name, description]) => (
+          <Row key={name} name={name} detail={description}>
+            <IconButton
+              icon={takeIcon}
+              label={`Pull ${name} into the notebook`}
+              disabled={disabled}
+              onClick={() => pullVariable(agent, session, name)}
+            />
+          </Row>
+        )}
+      />
+      <Section
+        title="Files"
+        query={contents}
+        items={({ files }) => sorted(files)}
+        empty="Files that the agent writes stay here until you apply them to your project."
+        action={
+          <IconButton
+            icon={fileUploadIcon}
+            label="Upload files"
+            disabled={disabled}
+            onClick={() => picker.current?.click()}
+          />
+        }
+        row={([path, size]) => (
+          <Row
+            key={path}
+            name={path}
+            detail={bytes(size)}
+            onOpen={() => previewFile(agent, session, path, lab)}
+          >
+            <IconButton
+              icon={downloadIcon}
+              label={`Download ${path}`}
+              onClick={() => downloadFile(agent, session, path)}
+            />
+            <IconButton
+              icon={takeIcon}
+              label={`Apply ${path} to the project`}
+              disabled={disabled}
+              onClick={() => applyFile(agent, session, path)}
+            />
+          </Row>
+        )}
+      >
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={({ target }) => {
+            void uploadFiles(agent, session, [...(target.files ?? [])]);
+            target.value = '';
+          }}
+        />
+      </Section>
+      <Section
+        title="Packages"
+        query={contents}
+        items={({ packages }) => sorted(packages)}
+        empty="None beyond the notebook's own."
+        row={([name, version]) => <Row key={name} name={name} detail={version} />}
+      />
+      <TypedState agent={agent} session={session} />
+      <Memory agent={agent} session={session} />
+    </div>
+  );
+}
+
+function sorted<T>(record: Record<string, T>): [string, T][] {
+  return Object.entries(record).sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
+}

@@ -1,0 +1,117 @@
+import { Clipboard } from '@jupyterlab/apputils';
+import { addBelowIcon, checkIcon, closeIcon, copyIcon } from '@jupyterlab/ui-components';
+import React, { memo, useState } from 'react';
+
+import { duration } from '../format';
+import { insertCells } from '../notebook/cells';
+import type { Step } from '../protocol';
+import { SessionProps, useLab } from './context';
+import { Caret, Icon, IconButton, Spinner, TextButton } from './controls';
+import { Code, Output } from './rendered';
+
+const STATUS_LABELS: Record<Step['status'], string> = {
+  writing: 'being written',
+  waiting: 'waiting for approval',
+  running: 'running',
+  ok: 'done',
+  error: 'failed',
+};
+
+type StepProps = SessionProps & { step: Step };
+
+/** A tool call. Its code folds away when it is done; what Python showed stays in view. */
+export const StepView = memo(function StepView({ agent, session, step }: StepProps) {
+  const { preferences } = useLab();
+  const [chosen, choose] = useState<boolean>();
+  const isPython = step.tool === 'python';
+  const isDone = step.status === 'ok' || step.status === 'error';
+  const isWaiting = step.status === 'waiting';
+  const open = isWaiting || (chosen ?? (isPython && (!isDone || preferences.expandCode)));
+  const showsOutputs = open || step.status === 'error' || isPython;
+  return (
+    <section
+      className="ak-step"
+      data-status={step.status}
+      aria-label={`${step.tool} step, ${STATUS_LABELS[step.status]}`}
+    >
+      <header>
+        <button className="ak-fold" aria-expanded={open} onClick={() => choose(!open)}>
+          <Caret open={open} />
+          {open || !isPython ? (
+            <span>{isPython ? 'Python' : step.tool}</span>
+          ) : (
+            <code>{gist(step.code)}</code>
+          )}
+        </button>
+        {isPython && isDone && (
+          <span className="ak-actions">
+            <IconButton
+              icon={copyIcon}
+              label="Copy the code"
+              onClick={() => Clipboard.copyToSystem(step.code)}
+            />
+            <IconButton
+              icon={addBelowIcon}
+              label="Insert as a cell"
+              onClick={() => insertCells(agent.panel, [step.code])}
+            />
+          </span>
+        )}
+        <span className="ak-stepStatus" title={isDone ? duration(step.seconds) : undefined}>
+          {isDone ? (
+            <Icon icon={step.status === 'ok' ? checkIcon : closeIcon} />
+          ) : (
+            !isWaiting && <Spinner />
+          )}
+        </span>
+      </header>
+      {open && <Code code={step.code} language={isPython ? 'python' : 'json'} />}
+      {isWaiting && <Approval agent={agent} session={session} step={step} />}
+      {showsOutputs && step.outputs.length > 0 && (
+        <div className="ak-outputs">
+          {step.outputs.map((output, index) => (
+            <Output key={index} output={output} />
+          ))}
+        </div>
+      )}
+    </section>
+  );
+});
+
+/** The line that says most about a cell: its first that is not blank or an import. */
+function gist(code: string): string {
+  const lines = code.trim().split('\n');
+  return lines.find(line => !/^(\s*$|import |from \S+ import )/.test(line)) ?? lines[0];
+}
+
+function Approval({ agent, session, step }: StepProps) {
+  const [reason, setReason] = useState('');
+  const answer = (decision: 'allow' | 'always' | 'deny') => () =>
+    agent.attempt(null, () =>
+      session.request('approve', { call_id: step.call_id, decision, reason }),
+    );
+  return (
+    <div className="ak-approval" role="group" aria-label="Approval">
+      <b>Run this step?</b>
+      <div className="ak-buttons">
+        <TextButton primary label="Allow" onClick={answer('allow')} />
+        <TextButton
+          label="Always"
+          title="Allow this and later steps of the session"
+          onClick={answer('always')}
+        />
+        <TextButton label="Deny" onClick={answer('deny')} />
+      </div>
+      <input
+        className="ak-input"
+        aria-label="Reason for denying"
+        placeholder="Or say why not, and press Enter"
+        value={reason}
+        onChange={event => setReason(event.target.value)}
+        onKeyDown={event =>
+          event.key === 'Enter' && !event.nativeEvent.isComposing && void answer('deny')()
+        }
+      />
+    </div>
+  );
+}

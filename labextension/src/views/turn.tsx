@@ -1,0 +1,109 @@
+import React, { memo, useState } from 'react';
+
+import { dollars, duration, tokens } from '../format';
+import type { Prose, Turn } from '../protocol';
+import { SessionProps, useLab } from './context';
+import { Activity, Banner, Caret } from './controls';
+import { MarkdownText } from './rendered';
+import { StepView } from './step';
+
+const PROMPT_CHARACTERS = 280;
+const PROMPT_LINES = 5;
+const ENDINGS: Partial<Record<Turn['status'], string>> = {
+  error: 'Failed',
+  interrupted: 'Stopped',
+  limit: 'Stopped at a limit',
+  refused: 'The model declined',
+};
+
+export const TurnView = memo(function TurnView({ turn, ...props }: SessionProps & { turn: Turn }) {
+  const isRunning = turn.status === 'running';
+  const isWaiting = turn.parts.some(part => part.type === 'step' && part.status === 'waiting');
+  // The error of the user's own code is already in its step's output.
+  const error = turn.error_code === 'CODE_ERROR' ? null : turn.error;
+  return (
+    <article
+      className="ak-turn"
+      aria-label={`Turn ${turn.number}`}
+      aria-busy={isRunning}
+      data-status={turn.status}
+    >
+      {turn.kind === 'prompt' ? (
+        <Prompt text={turn.prompt} />
+      ) : (
+        <p className="ak-deed">{turn.kind === 'execute' ? 'You ran code' : turn.prompt}</p>
+      )}
+      {turn.parts.map((part, index) =>
+        part.type === 'step' ? (
+          <StepView key={part.call_id} step={part} {...props} />
+        ) : (
+          <ProseView key={index} prose={part} />
+        ),
+      )}
+      {error && (
+        <Banner level={turn.status === 'error' ? 'error' : 'warning'}>
+          <p>{error}</p>
+        </Banner>
+      )}
+      {isRunning ? (
+        !isWaiting && <Activity label={turn.activity || 'Working'} />
+      ) : (
+        <Footer turn={turn} />
+      )}
+    </article>
+  );
+});
+
+export function Prompt({ text }: { text: string }) {
+  const [open, setOpen] = useState(false);
+  const start = text.slice(0, PROMPT_CHARACTERS).split('\n', PROMPT_LINES).join('\n').trimEnd();
+  const isLong = start !== text.trimEnd();
+  return (
+    <div className="ak-prompt">
+      {open || !isLong ? text.trimEnd() : `${start}… `}
+      {isLong && (
+        <button className="ak-link" aria-expanded={open} onClick={() => setOpen(!open)}>
+          {open ? 'Show less' : 'Show all'}
+        </button>
+      )}
+    </div>
+  );
+}
+
+function ProseView({ prose }: { prose: Prose }) {
+  const { preferences } = useLab();
+  const [open, setOpen] = useState(false);
+  switch (prose.kind) {
+    case 'text':
+      return <MarkdownText text={prose.text} />;
+    case 'notice':
+      return <p className="ak-notice">{prose.text}</p>;
+    case 'reasoning':
+      return preferences.showReasoning ? (
+        <div className="ak-reasoning">
+          <button className="ak-fold" aria-expanded={open} onClick={() => setOpen(!open)}>
+            <Caret open={open} />
+            Reasoning
+          </button>
+          {open && <MarkdownText text={prose.text} />}
+        </div>
+      ) : null;
+  }
+}
+
+function Footer({ turn }: { turn: Turn }) {
+  const used = tokens(turn.usage);
+  const ending = ENDINGS[turn.status];
+  return (
+    <footer className="ak-footer">
+      {turn.changes && <p className="ak-changes">{turn.changes}</p>}
+      <p className="ak-facts">
+        <span>Turn {turn.number}</span>
+        {ending && <span className="ak-ending">{ending}</span>}
+        <span>{duration(turn.seconds)}</span>
+        {used && <span title={used.detail}>{used.total}</span>}
+        {!!turn.cost && <span>{dollars(turn.cost)}</span>}
+      </p>
+    </footer>
+  );
+}
