@@ -42,9 +42,7 @@ async def _export(call: Call, command: commands.Export, path: Path) -> ExportRep
     if command.state:
         check_reachable(session.history, record)
     transcript = await asyncio.to_thread(transcript_at, session, record)
-    report = ExportReport(path=str(path))
-    if not session.history.reachable(record):
-        report.notes.append("The turn's checkpoint was given up, so its packages are not recorded.")
+    report = ExportReport(path=str(path), notes=transcript.notes)
     pins = preface.pins(transcript.pinnable) if command.clean else []
     kept = [cell for cell in transcript.cells if not (command.clean and cell.failed)]
     # The heading tells how the run went, and the run's report counts it among the cells.

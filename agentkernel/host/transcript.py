@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -29,35 +29,45 @@ _FROM_A_URL = re.compile(r"/([^/-]+)-[^/]+\.dist-info/direct_url\.json$")
 class Transcript:
     cells: list[Cell]
     export: Export
-    # None also when the checkpoint was given up.
     checkpoint: str | None
-    # The user's own files in the workspace, and the packages that came from an index.
-    uploads: list[str]
-    pinnable: dict[str, str]
     has_imported_code: bool
+    # The user's own files in the workspace, and the packages that came from an index.
+    uploads: list[str] = field(default_factory=list)
+    pinnable: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def transcript_at(session: LiveSession, record: int) -> Transcript:
-    history, checkpoints = session.history, session.sandbox.checkpoints
-    checkpoint = history.checkpoint_at(record) if history.reachable(record) else None
+    history = session.history
     cells = [cell for turn in history.branch_at(record).turns for cell in _cells(session, turn)]
     cells = msgspec.convert(publishable(session, msgspec.to_builtins(cells)), list[Cell])
-    export = Export(
-        format=FORMAT,
-        snapshot=publishable(session, _without_memory(snapshot_at(session, record))),
-        packages=checkpoints.packages(checkpoint),
-        imported=checkpoints.imported(checkpoint),
-        folder=notebook_place(session),
-    )
+    snapshot = publishable(session, _without_memory(snapshot_at(session, record)))
+    export = Export(format=FORMAT, snapshot=snapshot, folder=notebook_place(session))
+    imported_code = any(cell.kind == "code" and not cell.turn for cell in cells)
+    transcript = Transcript(cells, export, history.checkpoint_at(record), imported_code)
+    lacking = "The turn's checkpoint {}, so its packages are not recorded."
+    if not history.reachable(record):
+        transcript.notes.append(lacking.format("was given up"))
+        return transcript
+    try:
+        _read_checkpoint(session, transcript)
+    except StoreDamagedError:  # An export is how the rest of a damaged session is saved.
+        transcript.notes.append(lacking.format("is damaged"))
+    return transcript
+
+
+def _read_checkpoint(session: LiveSession, transcript: Transcript) -> None:
+    checkpoints, checkpoint = session.sandbox.checkpoints, transcript.checkpoint
+    packages = transcript.export.packages = checkpoints.packages(checkpoint)
+    transcript.export.imported = checkpoints.imported(checkpoint)
     manifests = Manifests(Packs(session.folder / "packs"))
     root = manifests.root(checkpoint)
-    uploads = sorted(manifests.read(root, HAND).keys() & checkpoints.files(checkpoint).keys())
+    by_hand = manifests.read(root, HAND)
+    transcript.uploads = [path for path in checkpoints.files(checkpoint) if path in by_hand]
     # On an index, the name of a package that came from a file or a URL may be a stranger's.
     direct = filter(None, map(_FROM_A_URL.search, manifests.read(root, PACKAGES)))
     unlisted = {found[1].replace("_", "-").lower() for found in direct}
-    pinnable = {name: each for name, each in export.packages.items() if name not in unlisted}
-    imported_code = any(cell.kind == "code" and not cell.turn for cell in cells)
-    return Transcript(cells, export, checkpoint, uploads, pinnable, imported_code)
+    transcript.pinnable = {name: packages[name] for name in packages.keys() - unlisted}
 
 
 def notebook_place(session: LiveSession) -> str:

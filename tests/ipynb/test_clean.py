@@ -6,7 +6,9 @@ import pytest
 from agentkernel import KernelError, TrustRequiredError
 from agentkernel.ipynb.comparing import difference
 from tests.ipynb.notebooks import prose, read, sources
+from tests.support.fake_api import Call, python
 from tests.support.kernels import make_wheel
+from tests.support.notebook import lone_kernel
 from tests.support.waiting import in_background, until
 
 
@@ -51,6 +53,19 @@ def test_the_proof_uses_what_was_passed_in_and_the_reader_is_told(session, targe
     report = session.export(target, clean=True)
     assert len(report.different) == 2
     assert any("no value for secret_sauce" in note for note in report.notes)
+
+
+def test_the_proof_uses_what_a_cell_passed_and_the_model_fetched(
+    open_session, api, notebook, target
+):
+    api.add(Call("notebook", {"action": "fetch", "name": "prices"}), python("sum(prices) * rate"))
+    settings = {"AGENTKERNEL_NOTEBOOK": str(notebook), "AGENTKERNEL_BASE_URL": api.url}
+    with lone_kernel(notebook.parent, **settings) as kernel:
+        kernel.run("%load_ext agentkernel\nprices, rate = [10, 11], 2")
+        assert kernel.run("%%agent -i rate\nAdd them up").ok
+    report = open_session().export(target, clean=True)
+    assert read(target).cells[report.same[0]].outputs[0].data["text/plain"] == "42"
+    assert "must supply rate, prices" in report.notes[-1]
 
 
 def test_packages_from_an_index_are_pinned_in_the_first_cell(open_session, target, monkeypatch):

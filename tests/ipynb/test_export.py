@@ -5,7 +5,13 @@ import nbformat
 import pytest
 from nbconvert import HTMLExporter
 
-from agentkernel import AlreadyExistsError, InvalidInputError, NotFoundError, tool
+from agentkernel import (
+    AlreadyExistsError,
+    InvalidInputError,
+    NotFoundError,
+    StoreDamagedError,
+    tool,
+)
 from tests.ipynb.notebooks import editing, prose, read, run_all, sources
 from tests.support.fake_api import Call, Gate, Thinking, python
 from tests.support.waiting import in_background
@@ -160,3 +166,17 @@ def test_during_a_turn_the_turns_before_it_are_exported(session, api, target):
     running.result()
     text = json.dumps(read(target))
     assert "First" in text and "Second" not in text
+
+
+def test_a_session_with_damaged_checkpoints_can_still_be_exported(open_session, target):
+    with open_session() as session:
+        session.execute("x = 1")
+    for pack in target.parent.glob(".agentkernel/*/packs/*"):
+        pack.write_bytes(b"damaged")
+    session = open_session()
+    assert "is damaged" in session.export(target).notes[0]
+    before = target.read_bytes()
+    with pytest.raises(StoreDamagedError):
+        session.export(target, state=True)
+    assert target.read_bytes() == before and sources(target, "code") == ["x = 1"]
+    assert {path.name for path in target.parent.iterdir()} == {".agentkernel", target.name}

@@ -8,7 +8,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from agentkernel import InvalidInputError, NotFoundError, Session, TrustRequiredError
-from tests.ipynb.notebooks import editing, notices, prose, sources
+from tests.ipynb.notebooks import editing, notices, prose, read, sources
 from tests.support.fake_api import python
 from tests.support.kernels import make_wheel
 
@@ -153,3 +153,26 @@ def test_bad_metadata_is_named_and_leaves_no_session(
 def test_a_missing_notebook_is_named(start_from, target):
     with pytest.raises(NotFoundError, match="no notebook at"):
         start_from(target)
+
+
+def test_a_session_from_inside_a_project_finds_its_files(start_from, tmp_path):
+    (folder := tmp_path / "repo" / "notebooks").mkdir(parents=True)
+    (tmp_path / "repo" / "pyproject.toml").touch()
+    with Session.open(folder / "a.ipynb", warm_spare=False) as session:
+        session.execute("open('o.csv', 'w').write('kept')")
+        session.execute("import os; os.path.abspath('o.csv'), os.path.abspath('../data')")
+        report = session.export(folder / "report.ipynb", state=True, clean=True)
+    assert read(report).cells[-1].outputs[0].data["text/plain"] == "('./o.csv',\n '../data')"
+    other = start_from(report)
+    assert "are in notebooks" in notices(other)
+    assert other.execute("open('notebooks/o.csv').read()").text == "'kept'"
+
+
+def test_an_export_in_the_first_format_keeps_opening(start_from, api):
+    session = start_from(Path(__file__).with_name("exports") / "format-1.ipynb")
+    assert notices(session) == ""
+    assert session.state.get() == {"currency": "EUR"}
+    assert session.execute("total, sales, open('total.txt').read()").text == "(42, [10, 32], '42')"
+    session.run("Go on")
+    assert "Amounts are in EUR." in api.requests[0].system
+    assert "The total is 42." in json.dumps(api.requests[0].messages)
