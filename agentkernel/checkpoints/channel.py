@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from agentkernel.errors import KernelError
-from agentkernel.inkernel.state.chunks import CHUNK_SIZE, FRAME, is_named
+from agentkernel.inkernel.state.chunks import CHUNK_SIZE, FRAME, Data, is_named, pieces
 from agentkernel.inkernel.state.outbox import MESSAGE_SIZE
 from agentkernel.kernel.interface import Kernel
 from agentkernel.store import durable
@@ -183,10 +183,10 @@ async def _finish(listener: _Listener) -> None:
         raise _broken("no end to its data") from None
 
 
-async def spool(kernel: Kernel, pieces: Iterable[bytes]) -> str:
+async def spool(kernel: Kernel, parts: Iterable[Data]) -> str:
     """Send bytes to a file in a kernel that has no inbox, and return the file's name there."""
     name = secrets.token_hex(8)
-    source = iter(pieces)
+    source = iter(parts)
 
     def next_message() -> bytes:
         message = bytearray()
@@ -199,6 +199,15 @@ async def spool(kernel: Kernel, pieces: Iterable[bytes]) -> str:
         await kernel.call("state.inbox.append", {"name": name}, [message])
         if len(message) < MESSAGE_SIZE:
             return name
+
+
+async def call_with(kernel: Kernel, method: str, params: dict[str, Any], document: bytes) -> Any:
+    """Call a function with JSON of any size, which it reads with `inbox.document`."""
+    start = None
+    if kernel.inbox is None and len(document) > MESSAGE_SIZE:
+        start = await spool(kernel, pieces(memoryview(document)[:-MESSAGE_SIZE]))
+        document = document[-MESSAGE_SIZE:]
+    return (await kernel.call(method, params | {"start": start}, [document]))[0]
 
 
 @asynccontextmanager

@@ -85,7 +85,10 @@ class Checkpoints:
         fresh_folders: bool,
         variables: bool = True,
     ) -> Restored:
-        """Go to `target`. `disk` is the checkpoint that the working folders last matched."""
+        """Go to `target`. `disk` is the checkpoint that the working folders last matched.
+
+        Prepare a new kernel first, as variables may need the project's modules and files.
+        """
         self._agreement = Agreement()
         restored, self._agreement = await restoring.restore(
             self._manifests,
@@ -204,7 +207,8 @@ class Checkpoints:
             root = self._manifests.root(checkpoint)
             return msgspec.json.encode(self._manifests.read(root, WORKSPACE))
 
-        await kernel.call("snapshot.expect_workspace", {}, [await channel.in_thread(encode)])
+        files = await channel.in_thread(encode)
+        await channel.call_with(kernel, "snapshot.expect_workspace", {}, files)
         self._met.add(kernel)
 
     def _roots(self, a: str | None, b: str | None) -> tuple[Root, Root]:

@@ -47,12 +47,13 @@ async def restore(
         return moves, msgspec.json.encode(order)
 
     moves, order = await channel.in_thread(prepare)
-    answer, _ = await kernel.call("snapshot.plan", {"unpickle": variables}, [order])
+    answer = await channel.call_with(kernel, "snapshot.plan", {"unpickle": variables}, order)
     needed = await channel.in_thread(channel.checked, answer, list[ChunkName])
     agreement = Agreement(secrets.token_hex(8), target)
     async with _supplying(manifests.packs, kernel, needed) as places:
         supply = await channel.in_thread(msgspec.json.encode, places)
-        answer, _ = await kernel.call("snapshot.restore", {"token": agreement.token}, [supply])
+        params = {"token": agreement.token}
+        answer = await channel.call_with(kernel, "snapshot.restore", params, supply)
     outcome = channel.checked(answer, _Outcome)
     return Restored(outcome.lost, moves.notes + outcome.notes), agreement
 

@@ -75,7 +75,7 @@ def _parts(value: Any) -> tuple[str, str, dict[str, str]]:
         return _plain(value), "", {}
     if kind.__name__ == "LazyFrame":
         return kind.__name__, "", {}
-    sizes = value.shape if hasattr(kind, "shape") else (len(value),)
+    sizes: Sequence[int] = value.shape if hasattr(kind, "shape") else (len(value),)
     shape = " × ".join(f"{size:,}" for size in sizes)
     if kind.__name__ in ("DataFrame", "Table", "RecordBatch"):
         columns = _columns(value, library)
@@ -124,5 +124,5 @@ def _plain(value: Any) -> str:
         return "class"
     for container in _CONTAINERS:
         if issubclass(kind, container):
-            return f"{kind.__name__}, {_counted(container.__len__(value), 'item')}"  # type: ignore[attr-defined]
+            return f"{kind.__name__}, {_counted(container.__len__(value), 'item')}"
     return kind.__name__

@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import json
 import secrets
 import sys
 from collections.abc import Iterator
@@ -75,7 +74,7 @@ def save(token: str, resend: list[str], socket: str | None, limit: int) -> Reply
         unsaved = {name: v["reason"] for name, v in records.variables.items() if not v["value"]}
         for folder in _state.folders.values():
             unsaved |= folder.unsaved
-        report = _changes(token, tables) | {
+        report: Record = _changes(token, tables) | {
             "token": secrets.token_hex(8),
             "imported": _state.imported.update(),
             "unsaved": unsaved,
@@ -95,15 +94,15 @@ def save_workspace(token: str, resend: list[str], socket: str | None) -> Reply:
         return outbox.reply(_changes(token, {"workspace": files}) | {"token": token})
 
 
-def expect_workspace(buffers: list[memoryview]) -> None:
-    files = json.loads(bytes(buffers[0]))
+def expect_workspace(start: str | None, buffers: list[memoryview]) -> None:
+    files = inbox.document(start, buffers)
     _state.folders["workspace"].expect(files)
     _state.stored.update(names_in(list(files.values())))
 
 
-def plan(unpickle: bool, buffers: list[memoryview]) -> list[str]:
+def plan(unpickle: bool, start: str | None, buffers: list[memoryview]) -> list[str]:
     """The first half of a restore: returns the chunks that it needs."""
-    order = json.loads(bytes(buffers[0]))
+    order = inbox.document(start, buffers)
     tables, moves = order["tables"], order["moves"]
     target = Records(tables["variables"], tables["groups"])
     _state.token = None
@@ -123,10 +122,10 @@ def plan(unpickle: bool, buffers: list[memoryview]) -> list[str]:
     return made.needed
 
 
-def restore(token: str, buffers: list[memoryview]) -> Record:
+def restore(token: str, start: str | None, buffers: list[memoryview]) -> Record:
     made, _state.plan = _state.plan, None
     assert made
-    places, tables = json.loads(bytes(buffers[0])), made.order["tables"]
+    places, tables = inbox.document(start, buffers), made.order["tables"]
     source, placing = Source(places, made.in_memory), Placing()
     try:
         lost = placing.apply(made.order["moves"], source)
@@ -165,8 +164,10 @@ def _pass(collector: Collector, extra_seconds: float = 0) -> Iterator[Shared]:
 def _forget(chunks: set[str]) -> None:
     if chunks:
         _state.stored -= chunks
-        for holder in (_state.variables, _state.process, *_state.folders.values()):
-            holder.forget(chunks)
+        _state.variables.forget(chunks)
+        _state.process.forget(chunks)
+        for folder in _state.folders.values():
+            folder.forget(chunks)
 
 
 def _changes(token: str, tables: _Tables) -> Record:

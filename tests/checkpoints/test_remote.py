@@ -40,6 +40,16 @@ async def test_a_session_moves_to_a_gateway_and_back_and_only_changes_cross(gate
     assert await session.run("bool(total == c.sum()), here == os.getcwd()") == "(True, True)"
 
 
+async def test_a_manifest_too_long_for_one_message_crosses_the_wire(gateway, session):
+    await session.turn(
+        "import os; deep = '/'.join(['d' * 200] * 15); os.makedirs(deep)\n"
+        "for n in range(2000): open(f'{deep}/{n}', 'w').close()"
+    )
+    async with Bench(session.root, gateway_url=gateway.url) as remote:
+        await remote.go(session.at, fresh_folders=True)
+        assert await remote.run("len(os.listdir(deep))") == "2000"
+
+
 async def test_values_and_uploads_cross_the_wire(gateway, tmp_path):
     values.dump(bytes(range(256)) * 50_000, parcel := tmp_path / "parcel")
     async with Bench(tmp_path, gateway_url=gateway.url) as remote:

@@ -184,7 +184,8 @@ class Point:
     def f(self): return LIMIT
 LIMIT = 1
 frame = {"a": ["x", "y"], "b": [1, 2]}
-print(*map(fingerprint, [set("abcdef"), Point(set("abcdef")), pd.DataFrame(frame), pl.DataFrame(frame)]))
+tags = set("abcdef")
+print(*map(fingerprint, [tags, Point(tags), pd.DataFrame(frame), pl.DataFrame(frame)]))
 """
 
 

@@ -43,7 +43,7 @@ class Digester:
 
 
 def _parts(value: Any) -> Iterable[Any]:
-    kind = type(value)
+    kind: type = type(value)
     if kind is list or isinstance(value, set | frozenset):
         return list(value)
     if kind is dict:

@@ -47,7 +47,7 @@ class Encoder:
     def encode(self, value: Any) -> Any:
         if is_scalar(value):
             return value
-        kind = type(value)
+        kind: type = type(value)
         if kind is Raw:
             self.raws.append(value)
             return ["raw", len(self.raws) - 1]

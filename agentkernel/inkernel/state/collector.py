@@ -14,7 +14,7 @@ _THREADS = 4
 def address_of(view: memoryview) -> int:
     description = (ctypes.c_void_p * 16)()  # Room for a Py_buffer, which starts with the address.
     ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), description, 0)
-    address: int = description[0]
+    address = description[0] or 0
     ctypes.pythonapi.PyBuffer_Release(description)
     return address
 

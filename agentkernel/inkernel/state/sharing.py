@@ -33,20 +33,29 @@ class Sharing:
             self._ignored |= {id(pandas.DataFrame._metadata), id(pandas.Series._metadata)}
         self._holders: dict[int, str] = {}
         # Alive until the end, so that no `id` comes up twice.
-        self._objects: list[dict[int, Any]] = []
+        self._objects: dict[int, Any] = {}
         self._leaders: dict[str, str] = {}
 
     def add(self, name: str, pickler: Pickler) -> None:
         memo = pickler.memo.copy()
         objects = {key: entry[1] for key, entry in memo.items() if type(entry[1]) not in _FROZEN}
         del memo
-        for key in objects.keys() & self._holders.keys():
-            other = self._holders[key]
-            apart = self._leader(name) != self._leader(other)
-            if apart and key not in self._ignored and _is_mutable(objects[key]):
-                self._join(name, other)
+        self._join_holders(name, objects.keys() & self._objects.keys())
         self._holders.update(dict.fromkeys(objects, name))
-        self._objects.append(objects)
+        self._objects |= objects
+
+    def reference_counts(self) -> list[int]:
+        return list(map(sys.getrefcount, self._objects.values()))
+
+    def add_last(self, name: str, pickler: Pickler, counts_before: list[int]) -> None:
+        """Like `add`, but mostly without reading the memo, which costs more than pickling does.
+
+        A memo refers to what it holds, so it cannot hold an object whose count stayed the same.
+        """
+        counts = zip(self._objects, counts_before, self.reference_counts(), strict=True)
+        suspects = [key for key, before, now in counts if before != now]
+        if any(map(self._matters, suspects)):
+            self._join_holders(name, pickler.memo.copy().keys() & suspects)
 
     def add_alias(self, name: str, other: str, value: Any) -> None:
         is_small = type(value) in _SCALARS or (type(value) in (str, bytes) and len(value) < _SHORT)
@@ -58,6 +67,15 @@ class Sharing:
         for name in list(self._leaders):
             members[self._leader(name)].append(name)
         return list(members.values())
+
+    def _matters(self, key: int) -> bool:
+        return key not in self._ignored and _is_mutable(self._objects[key])
+
+    def _join_holders(self, name: str, keys: set[int]) -> None:
+        for key in keys:
+            other = self._holders[key]
+            if self._leader(name) != self._leader(other) and self._matters(key):
+                self._join(name, other)
 
     def _join(self, name: str, other: str) -> None:
         leader = self._leader(other)

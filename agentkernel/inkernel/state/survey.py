@@ -27,6 +27,10 @@ class Records:
     # Each under the name of its first member.
     groups: dict[str, Record] = field(default_factory=dict)
 
+    def largest(self) -> str | None:
+        saved = {name: v["value"] for name, v in self.variables.items() if v["value"]}
+        return max(saved, key=lambda name: saved[name]["stream"]["size"], default=None)
+
 
 def reason_for(error: BaseException) -> str:
     """Why one value failed. An error that concerns all of them is raised again."""
@@ -60,9 +64,12 @@ class Survey:
         self._longest: tuple[int, str, Pickler] | None = None
         self._sharing = Sharing(shared.definitions)
 
-    def run(self, names: list[str]) -> Records:
+    def run(self, names: list[str], largest: str | None) -> Records:
+        """`largest` is a guess, which only saves time."""
+        last = [n for n in names if largest in self._variables and self._is_alias(n, largest)]
         while names:
-            self._pickle_each(names)
+            self._pickle_each(sorted(set(names).difference(last)), is_last=False)
+            self._pickle_each(sorted(last), is_last=True)
             names = self._stop_referring_to_unsaved()
         records = Records(self._records)
         for members in self._sharing.groups():
@@ -72,23 +79,27 @@ class Survey:
                 records.groups[saved[0]] = {"names": saved, "parts": parts}
         return records
 
-    def _pickle_each(self, names: list[str]) -> None:
+    def _is_alias(self, name: str, other: Any) -> bool:
+        return self._variables[name] is self._variables[other]
+
+    def _pickle_each(self, names: list[str], is_last: bool) -> None:
         first_names: dict[int, str] = {}
-        for name in sorted(names):
+        for name in names:
             value = self._variables[name]
             first = first_names.setdefault(id(value), name)
             if first == name or id(value) in self._shared.definitions:
-                self._records[name] = self._record(name, value)
+                self._records[name] = self._record(name, value, is_last)
             else:
                 self._records[name] = self._records[first]
                 self._sharing.add_alias(name, first, value)
 
-    def _record(self, name: str, value: Any) -> Record:
-        record = {"description": describe(value), "value": None, "uses": []}
+    def _record(self, name: str, value: Any, is_last: bool) -> Record:
+        record: Record = {"description": describe(value), "value": None, "uses": []}
         record |= {"reason": "", "live": False, "binding": ""}
         binding = binding_of(value)
         if binding in self._hung:
             return record | {"reason": self._hung[binding], "binding": binding}
+        counts = self._sharing.reference_counts() if is_last else []
         try:
             pickler, pickled = pickle_alone(self._shared, name, value)
         except BaseException as error:
@@ -97,7 +108,10 @@ class Survey:
                 self._hung[binding] = reason
             live = isinstance(error, UnsaveableError) and error.live
             return record | {"reason": reason, "live": live, "binding": binding}
-        self._sharing.add(name, pickler)
+        if is_last:
+            self._sharing.add_last(name, pickler, counts)
+        else:
+            self._sharing.add(name, pickler)
         if pickler.substituting:
             self._substituting.add(name)
         if not self._longest or pickled["stream"]["size"] > self._longest[0]:
