@@ -154,8 +154,7 @@ def _import(given: Arguments) -> int:
         given.source, given.notebook, name, run=given.run, **settings
     ) as new:
         turn = new.turns[-1]
-    notices = [part.text for part in turn.parts if getattr(part, "kind", None) == "notice"]  # type: ignore[union-attr]
-    _say("\n".join([turn.error or f"Started the session {name} from {given.source}.", *notices]))
+    _say(turn.error or turn.text or f"Started the session {name} from {given.source}.")
     return int(turn.status != "ok")
 
 

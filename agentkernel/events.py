@@ -12,7 +12,7 @@ from agentkernel.turns import Turn
 BlockKind = Literal["resuming", "reply", "step", "compacting", "saving"]
 
 
-class Event(Struct, tag_field="type", frozen=True, kw_only=True):
+class Event(Struct, tag_field="type", kw_only=True):
     """Something that happened in a turn. `type` tells which fields it has."""
 
     @property

@@ -101,7 +101,7 @@ class Settings:
     )
     max_steps: int = _setting(50, _count, "Tool calls in one turn.")
     max_cost: float | None = _setting(None, _number, "US dollars that one turn may cost.")
-    step_timeout: float = _setting(1800.0, _number, "Seconds that one step may run.")
+    step_timeout: float = _setting(1800.0, _number, "Seconds that one step may run. 0 is no limit.")
     context_limit: int | None = _setting(
         None, _count, "Tokens in one request. By default from the model's window."
     )

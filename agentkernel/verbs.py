@@ -194,12 +194,6 @@ def export(session: Session, file: str, **options: Any) -> str:
     """Write the session as a notebook."""
     report = session.export(file, **options)
     lines = [f"Wrote {path}." for path in (report.path, report.state_path) if path]
-    if options["clean"]:
-        total = len(report.same) + len(report.different)
-        lines.append(
-            f"In a fresh kernel, {len(report.same)} of {total} cells gave the same output."
-        )
-        lines += [f"  Cell {index}: {why}" for index, why in report.different.items()]
     return "\n".join(lines + report.notes)
 
 

@@ -121,7 +121,7 @@ class Attachment:
             with suppress(ReferenceError):
                 weak._changed(change)
 
-        link = Link(folder and holder(folder), lambda ask: weak.answer(ask), on_change)
+        link = Link(holder(folder) if folder else None, lambda ask: weak.answer(ask), on_change)
         try:
             opening = commands.Open(str(catalog.notebook), name, self.context, create)
             self.info = link.call(opening)

@@ -87,7 +87,7 @@ class Link:
             del self._waiting[request]
         if message.error:
             raise AgentKernelError.from_code(message.error.code, message.error.message)
-        result: R = msgspec.convert(message.result, command.result_type())
+        result: R = msgspec.convert(message.result, command.result_type(), str_keys=True)
         return result
 
     def close(self) -> None:
@@ -140,8 +140,8 @@ class Link:
         if isinstance(message, Changed):
             self._on_change(message)
             return
-        request = message.id if isinstance(message, Response) else message.request
-        if request is not None and (waiting := self._waiting.get(request)):
+        owner = message.id if isinstance(message, Response) else message.request
+        if owner is not None and (waiting := self._waiting.get(owner)):
             waiting.put(message)
         elif isinstance(message, Ask):
             threading.Thread(target=self._respond, args=[message], daemon=True).start()

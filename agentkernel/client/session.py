@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,17 +18,18 @@ from agentkernel.client.link import finish
 from agentkernel.client.state import State, first_values
 from agentkernel.client.turns import Approver, Decision, answer, turn_events
 from agentkernel.errors import InvalidInputError
+from agentkernel.events import AnyEvent, ApprovalRequest, Notice
 from agentkernel.protocol import commands
+from agentkernel.turns import Turn
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from agentkernel.checkpoints.results import Diff
     from agentkernel.client.memory import Memory
-    from agentkernel.events import AnyEvent, ApprovalRequest
     from agentkernel.protocol.results import ExportReport, SessionInfo, Status
-    from agentkernel.turns import Turn
 
+log = logging.getLogger(__name__)
 StrPath = str | os.PathLike[str]
 Json = dict[str, Any]
 
@@ -113,7 +115,7 @@ class Session:
         session = cls._open(notebook or source, name, "always", **options)
         try:
             importing = commands.Import(os.path.abspath(source), run=run)
-            finish(session._attachment.exchange(importing))
+            finish(session._attachment.exchange(importing), _warn_of_notices)
         except BaseException:
             if not session.turns:
                 session.delete()
@@ -313,6 +315,10 @@ class Session:
         return finish(turn_events(self._attachment, run, inputs or {}, self._approve))
 
 
+def _warn_of_notices(event: AnyEvent) -> None:
+    if isinstance(event, Notice):
+        log.warning("%s", event.text)
+
+
 def _number(turn: int | Turn | None) -> int | None:
-    number: int | None = getattr(turn, "number", turn)  # type: ignore[assignment]
-    return number
+    return turn.number if isinstance(turn, Turn) else turn

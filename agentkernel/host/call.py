@@ -46,7 +46,7 @@ class Call:
         return await peer.ask(question, expected, turn=turn, request=request)
 
     async def ask_in_turn(self, peer: Peer, question: AnyQuestion, expected: type[T]) -> T:
-        limit = self.session.profile.settings.step_timeout
+        limit = self.session.profile.settings.step_timeout or None
         return await self.unless_stopped(self.ask(peer, question, expected), limit)
 
     async def unless_stopped(self, work: Awaitable[T], timeout: float | None) -> T:

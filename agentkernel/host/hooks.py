@@ -45,7 +45,9 @@ class Hooks:
         if "AfterTurnEvent" in self._events:
             journal, number = self._turn.session.journal, self._turn.view.number
             view = await asyncio.to_thread(turn_view, journal, number)
-            view.status, view.error = outcome.status, outcome.error and outcome.error.message
+            view.status = outcome.status
+            if outcome.error:
+                view.error, view.error_code = outcome.error.message, outcome.error.code
             await self._report("AfterTurnEvent", {"turn": view})
 
     async def _report(self, event: HookName, fields: Json) -> None:

@@ -1,8 +1,9 @@
 """Finished turns as people see them, rebuilt from their records."""
 
 from agentkernel import events
-from agentkernel.entries import Rebase, Record, Reply
+from agentkernel.entries import Record
 from agentkernel.entries.base import Json
+from agentkernel.entries.conversation import Rebase, Reply
 from agentkernel.entries.session import News, StepFinished, StepStarted
 from agentkernel.errors import StoreDamagedError
 from agentkernel.host.history import History, TurnSpan

@@ -94,8 +94,7 @@ def pull(name: str, variable: str, *, trust: bool = False, overwrite: bool = Fal
 
 
 def _loaded() -> "Notebook":
-    shell = get_ipython()
-    assert shell is not None
+    shell: Any = get_ipython()
     shell.extension_manager.load_extension("agentkernel")
     notebook: Notebook = shell.magics_manager.registry["AgentKernel"]._notebook
     return notebook

@@ -93,7 +93,7 @@ class Notebook:
         self._check_idle(own_turn)
         return describe_namespace(dict(self.shell.user_ns), self.shell.user_ns_hidden)
 
-    def get(self, name: str, own_turn: bool = True) -> object:
+    def get(self, name: str, own_turn: bool = True) -> Any:
         self._check_idle(own_turn)
         if name not in self.shell.user_ns:
             raise NotFoundError(

@@ -20,7 +20,7 @@ HookName = Literal["BeforeTurnEvent", "AfterTurnEvent", "BeforeToolCallEvent", "
 ResetPart = Literal["variables", "files", "packages", "conversation", "state"]
 
 
-class Command(Struct, Generic[R], tag_field="method", frozen=True, forbid_unknown_fields=True):
+class Command(Struct, Generic[R], tag_field="method", forbid_unknown_fields=True):
     @classmethod
     def result_type(cls) -> Any:
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]

@@ -20,7 +20,7 @@ else:
     AnyCommand = Union[tuple(Command.__subclasses__())]  # noqa: UP007
 
 
-class Question(Struct, tag_field="question", frozen=True):
+class Question(Struct, tag_field="question"):
     pass
 
 
@@ -63,7 +63,7 @@ class ReadCells(Question, tag="cells"):
 AnyQuestion = CallTool | CallHook | ValidateState | DescribeVariables | FetchVariable | ReadCells
 
 
-class Envelope(Struct, tag_field="kind", frozen=True, omit_defaults=True):
+class Envelope(Struct, tag_field="kind", omit_defaults=True):
     pass
 
 

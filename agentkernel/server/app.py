@@ -29,8 +29,9 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
     """Hosts agent sessions, so that they outlive a notebook's kernel and the browser tab."""
 
     name = "agentkernel"
-    handlers = ROUTES  # type: ignore[assignment]
+    handlers = ROUTES
     _service: "Service | None" = None
+    _door: asyncio.Server | None = None
 
     def initialize_settings(self) -> None:
         assert self.serverapp is not None
@@ -40,9 +41,11 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
             .updated(given_settings(self))
             .updated(environment_settings())
         )
+        self._guests: set[asyncio.StreamWriter] = set()
         self._listener, self._address = door.listen()
         os.environ[door.VARIABLE] = self._address
         self.serverapp.contents_manager.register_pre_save_hook(_drop_controls)
+        assert self.serverapp.event_logger is not None
         self.serverapp.event_logger.add_listener(
             schema_id=ContentsManager.event_schema_id, listener=self._contents_changed
         )
@@ -67,19 +70,21 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
     async def stop_extension(self) -> None:
         if os.environ.get(door.VARIABLE) == self._address:
             del os.environ[door.VARIABLE]
+        (self._door or self._listener).close()
         if self._service:
             await self._service.host.close()
-        if hasattr(self, "_door"):
-            self._door.close()
-        self._listener.close()
+        while self._guests:
+            for guest in self._guests:
+                guest.transport.abort()
+            await asyncio.sleep(0.01)
 
     async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._guests.add(writer)
         try:
             if await door.admit(self._address, reader, writer):
                 await self.service.serve(reader, writer)
-        except asyncio.CancelledError:  # The server is stopping, and asyncio would log it.
-            pass
         finally:
+            self._guests.remove(writer)
             writer.close()
 
     async def _contents_changed(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:

@@ -1,9 +1,10 @@
 """The routes. Each is authenticated and authorized, and leaves the work to the host."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import resources
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 
 # Enough for an upload of 64 MiB in base64.
 _FRAME_LIMIT = 96 * 2**20
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _may_execute(method: F) -> F:
+    decorate: Callable[[F], F] = authorized(action="execute")
+    return decorate(method)
 
 
 class NewSession(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,7 +96,7 @@ class TurnsHandler(JsonHandler):
             self.reply([turn.to_dict() for turn in await caller.send(commands.Turns())])
 
     @web.authenticated
-    @authorized(action="execute")
+    @_may_execute
     async def post(self, session_id: str) -> None:
         wanted = self.body(NewTurn)
         if (wanted.prompt is None) == (wanted.code is None):
@@ -127,7 +134,7 @@ class TurnsHandler(JsonHandler):
 
 class ActionHandler(JsonHandler):
     @web.authenticated
-    @authorized(action="execute")
+    @_may_execute
     async def post(self, session_id: str, action: str) -> None:
         async with self.service.calling(session_id) as caller:
             position = await caller.send(_ACTIONS[action]())
@@ -136,7 +143,7 @@ class ActionHandler(JsonHandler):
 
 class ApprovalHandler(JsonHandler):
     @web.authenticated
-    @authorized(action="execute")
+    @_may_execute
     async def post(self, session_id: str, call_id: str) -> None:
         answer = self.body(Approval)
         async with self.service.calling(session_id) as caller:
@@ -171,7 +178,7 @@ class OpenApiHandler(JsonHandler):
         self.finish(description, set_content_type="application/yaml")
 
 
-class ChannelHandler(WebSocketMixin, websocket.WebSocketHandler, ServiceHandler):  # type: ignore[misc]
+class ChannelHandler(WebSocketMixin, websocket.WebSocketHandler, ServiceHandler):
     _connection: "Connection | None" = None
 
     @property
@@ -179,7 +186,7 @@ class ChannelHandler(WebSocketMixin, websocket.WebSocketHandler, ServiceHandler)
         return _FRAME_LIMIT
 
     @ws_authenticated
-    @authorized(action="execute")
+    @_may_execute
     async def get(self, session_id: str) -> None:
         self._connection = await self.service.connect(session_id, self._send)
         try:

@@ -126,7 +126,7 @@ class Service:
         session = await self.host.attach(peer, catalog, name, profile, create)
         self.host.detach(peer, session)
         self.host.warm(session.launch)
-        return await asyncio.to_thread(self.published, session.info(), notebook)
+        return await asyncio.to_thread(self._published, session.info(), notebook)
 
     def _catalog(self, notebook: str) -> Catalog:
         path = Path(os.path.normpath(self.root / notebook.replace("\0", "")))
@@ -162,6 +162,7 @@ class Service:
     async def _interpreter(self, notebook: str, path: Path) -> str:
         """The Python of the notebook's kernelspec, or the server's if it is not a Python one."""
         server, name = self._server, None
+        assert server.kernel_spec_manager is not None
         with suppress(web.HTTPError, KeyError):
             name = (await server.session_manager.get_session(path=notebook))["kernel"]["name"]
         if name is None and path.is_file():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from agentkernel import Session
-from tests.support.fake_api import FakeAPI, Gate, Call, HttpError, python
+from tests.support.fake_api import Call, FakeAPI, Gate, HttpError, python
 from tests.support.server import Server
 from tests.support.waiting import in_background, until
 

@@ -72,7 +72,7 @@ def test_every_route_refuses_strangers_the_unauthorized_and_foreign_origins(guar
             guarded.auth | {"Deny": "read write execute"},
             guarded.auth | {"Origin": "http://foreign.example"},
         ]
-        if method == "POST" and path != "agentkernel/sessions" or path.endswith("channel"):
+        if (method == "POST" and path != "agentkernel/sessions") or path.endswith("channel"):
             refused.append(guarded.auth | {"Deny": "execute"})
         for headers in refused:
             status = status_of(guarded, method, path, headers)

@@ -184,4 +184,4 @@ def test_everything_is_there_after_the_server_restarts(tmp_path, api, ending):
     assert "Traceback" not in server.log
     with server, session:
         assert execute(server, route, "x, open('f').read()") == "(42, 'file')"
-        assert [turn.prompt for turn in session.turns][0] == "Store"
+        assert session.turns[0].prompt == "Store"

@@ -34,7 +34,7 @@ class NotebookKernel:
         self._client.stop_channels()
 
     def run(self, code, cell_id=None, *, typed=None, on_frame=lambda text: None):
-        """With `typed`, the answers to `input()` or a function that gives each, stdin is allowed."""
+        """`typed` allows stdin: it is the answers to `input()`, or a function that gives each."""
         client, ran, shown, clearing = self._client, Ran(), [], False
         content = {"code": code, "silent": False, "allow_stdin": typed is not None}
         message = client.session.msg("execute_request", content | {"stop_on_error": False})
