@@ -1,0 +1,147 @@
+"""Checkpoints beside dill, through the public API: `python -m benchmarks.checkpoints`."""
+
+import argparse
+import itertools
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from agentkernel import Session
+from agentkernel.testing import Call, Request, ScriptedModel, python
+from benchmarks.harness import execute, heading, medians, report, stock_kernel, stock_start, timed
+
+# Three fifths in two arrays, and two fifths in a frame with numbers, text and categories.
+BUILD = """
+import numpy as np, pandas as pd
+rng = np.random.default_rng({seed})
+a = rng.random({size} * 2 // 5 // 8)
+b = rng.random(({size} // 5 // 4 // 100, 100), dtype="float32")
+rows = {size} * 2 // 5 // 65
+df = pd.DataFrame({{f"x{{i}}": rng.random(rows) for i in range(6)}})
+df["kind"] = pd.Categorical.from_codes(rng.integers(0, 3, rows), ["a", "b", "c"])
+df["id"] = pd.Series(rng.integers(10**7, 10**8, rows)).astype("str")
+"""
+CHANGE = "a[{round} * {size} // 800 :][: {size} // 800] += 1"
+SMALL_OBJECTS = "records = [{'id': i, 'name': f'n{i}', 'score': i / 2} for i in range(10**6)]"
+# Linux keeps a process's peak memory, and starts it anew on this write.
+RESET_PEAK = "open('/proc/self/clear_refs', 'w').write('5')"
+MEMORY = "int(open('/proc/self/status').read().split('{}:')[1].split()[0]) * 1024"
+MODEL_SECONDS = 2.0
+ROUNDS = 5
+
+
+def stored(folder: Path) -> int:
+    """Bytes in the store, where a file with several links counts once."""
+    stats = (path.lstat() for path in folder.rglob("*") if "work" not in path.parts)
+    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
+
+
+def first_checkpoint(folder: Path, size: int, peer: Callable[[str], None]) -> None:
+    seeds, extra = itertools.count(1), []
+
+    def ours() -> float:
+        with Session.open(folder / "first.ipynb", warm_spare=False) as session:
+            execute(session, "pass")
+            code = BUILD.format(size=size, seed=next(seeds))
+            code += f"{RESET_PEAK}\nprint({MEMORY.format('VmRSS')})"
+            exec(RESET_PEAK)
+            host_before, started = eval(MEMORY.format("VmRSS")), time.perf_counter()
+            turn = execute(session, code)
+            seconds = time.perf_counter() - started - turn.steps[0].seconds
+            peaks = int(execute(session, MEMORY.format("VmHWM")).text) + eval(
+                MEMORY.format("VmHWM")
+            )
+            extra.append(peaks - host_before - int(turn.text))
+            session.delete()
+            return float(seconds)
+
+    def raw() -> float:
+        path = folder / "raw"
+        write = f"with open({str(path)!r}, 'wb', 0) as f: f.write(_raw); os.fsync(f.fileno())"
+        seconds = timed(lambda: peer(write))
+        path.unlink()
+        return seconds
+
+    peer(f"import os; _raw = os.urandom({size})")
+    saving, writing = medians(ROUNDS, ours, raw)
+    peer("del _raw, f")
+    report("The first checkpoint, to a raw write and fsync", saving, writing, "ms", 1.3)
+    report("Extra memory while saving, to the data", max(extra), size, "MB", 0.15)
+
+
+def later_turns(folder: Path, size: int, peer: Callable[[str], None], url: str) -> None:
+    dump, rounds = folder / "session.pkl", itertools.count()
+    load = f"import dill; dill.load_module({str(dump)!r})"
+
+    def dill_dump() -> float:
+        dump.unlink(missing_ok=True)
+        return timed(lambda: peer(f"_dump({str(dump)!r})"))
+
+    peer(BUILD.format(size=size, seed=0))
+    peer(
+        "def _dump(path):\n import dill, os\n with open(path, 'wb') as file:\n"
+        "  dill.dump_module(file); file.flush(); os.fsync(file.fileno())"
+    )
+    with Session.open(folder / "later.ipynb", base_url=url, warm_spare=False) as session:
+        execute(session, BUILD.format(size=size, seed=0))
+
+        def change() -> float:
+            return timed(lambda: execute(session, CHANGE.format(size=size, round=next(rounds))))
+
+        def undo() -> float:
+            change()
+            return timed(session.undo)
+
+        def resume() -> float:
+            session.pause()
+            return timed(lambda: execute(session, "float(a[0]) + len(df)"))
+
+        def model_turn() -> float:
+            started = time.perf_counter()
+            turn = session.run(CHANGE.format(size=size, round=next(rounds)))
+            return time.perf_counter() - started - 2 * MODEL_SECONDS - turn.steps[0].seconds
+
+        store = folder / ".agentkernel"
+        before = stored(store)
+        report("A turn that changes 1%, to dill", *medians(ROUNDS, change, dill_dump), "ms", 1 / 15)
+        added = (stored(store) - before) / ROUNDS
+        report("The bytes that it adds, to dill", added, dump.stat().st_size, "MB", 1 / 50)
+        undoing, loading = medians(ROUNDS, undo, lambda: timed(lambda: peer(load)))
+        report("Undo of it, verified, to dill's load", undoing, loading, "ms", 0.5)
+        resuming, starting = medians(ROUNDS, resume, lambda: stock_start(load))
+        report("Resume, to a stock start and dill's load", resuming, starting, "ms", 0.8)
+        before = stored(store)
+        session.fork("fork").close()
+        report("A fork's data, to its parent's", stored(store) - before, before, "MB", 0.01)
+        session.run("pass")  # Imports the SDK.
+        report(
+            "All that a turn adds to the model's time", *medians(ROUNDS, model_turn), 0.1, "ms", 1
+        )
+        execute(session, SMALL_OBJECTS)
+        peer(SMALL_OBJECTS)
+        small, dumping = medians(1, change, dill_dump)
+        report("The 1% turn with a million small objects", small, dumping, "ms", 1 / 10)
+
+
+def slow_model(request: Request) -> Call | str:
+    time.sleep(MODEL_SECONDS)
+    return "Done." if request.step else python(request.prompt)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("megabytes", nargs="*", type=int, default=[100, 1000])
+    for megabytes in parser.parse_args().megabytes:
+        heading(f"Checkpoints of {megabytes:,} MB")
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            stock_kernel() as peer,
+            ScriptedModel(slow_model) as model,
+        ):
+            first_checkpoint(Path(folder), megabytes * 10**6, peer)
+            later_turns(Path(folder), megabytes * 10**6, peer, model.url)
+
+
+if __name__ == "__main__":
+    main()
