@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import secrets
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -208,7 +209,9 @@ class Checkpoints:
             return msgspec.json.encode(self._manifests.read(root, WORKSPACE))
 
         files = await channel.in_thread(encode)
-        await channel.call_with(kernel, "snapshot.expect_workspace", {}, files)
+        token = secrets.token_hex(8)
+        await channel.call_with(kernel, "snapshot.expect_workspace", {"token": token}, files)
+        self._agreement = Agreement(token, checkpoint)
         self._met.add(kernel)
 
     def _roots(self, a: str | None, b: str | None) -> tuple[Root, Root]:

@@ -48,10 +48,14 @@ def compare(manifests: Manifests, a: Root, b: Root) -> Diff:
         packages = _changes((pair for pair in pairs if pair[1] != pair[2]), str, _arrow)
 
     shapes = {name: new.description.shape for name, _, new in rebound if new}
+    # In a short list, data matters most and imports least.
+    ranked = sorted(
+        variables.signed(), key=lambda c: (not shapes.get(c[1]), c[2].startswith("module "))
+    )
     parts = [
         [
             f"{sign}{name} ({shapes[name]})" if shapes.get(name) else sign + name
-            for sign, name, _ in variables.signed()
+            for sign, name, _ in ranked
         ],
         [sign + path for sign, path, _ in files.signed()],
         [f"{sign}{name} {version}" for sign, name, version in packages.signed()],

@@ -94,10 +94,11 @@ def save_workspace(token: str, resend: list[str], socket: str | None) -> Reply:
         return outbox.reply(_changes(token, {"workspace": files}) | {"token": token})
 
 
-def expect_workspace(start: str | None, buffers: list[memoryview]) -> None:
+def expect_workspace(token: str, start: str | None, buffers: list[memoryview]) -> None:
     files = inbox.document(start, buffers)
     _state.folders["workspace"].expect(files)
     _state.stored.update(names_in(list(files.values())))
+    _state.reported, _state.token = {"workspace": files}, token
 
 
 def plan(unpickle: bool, start: str | None, buffers: list[memoryview]) -> list[str]:
@@ -171,7 +172,7 @@ def _forget(chunks: set[str]) -> None:
 
 
 def _changes(token: str, tables: _Tables) -> Record:
-    whole = token != _state.token
+    whole = token != _state.token or not tables.keys() <= _state.reported.keys()
     report: Record = {"whole": whole}
     for name, now in tables.items():
         before = {} if whole else _state.reported[name]

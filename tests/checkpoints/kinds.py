@@ -90,6 +90,11 @@ STANDARD = {
         "class A_:\n __slots__ = ('a',)\nv = A_(); v.a = 1",
         "v.a == 1 and not hasattr(v, '__dict__')",
     ),
+    "wrapper that delegates": (
+        "class A_:\n def __getattr__(self, name): return getattr(self.inner, name)\n"
+        "v = A_(); v.inner = 'a'",
+        "v.upper() == 'A'",
+    ),
     "bound method": ("class A_:\n def me(self): return self\na_ = A_(); v = a_.me", "v() is a_"),
     "class that holds instances": (
         "class A_:\n every = []\nv = A_(); A_.every.append(v)",

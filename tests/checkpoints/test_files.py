@@ -62,6 +62,15 @@ async def test_a_restore_never_writes_through_a_link_to_the_project(tmp_path):
     assert {name: (tmp_path / "project" / name).read_text() for name in project} == project
 
 
+async def test_a_fork_finds_the_projects_modules_and_folders(tmp_path):
+    write_files(tmp_path / "project", {"helper.py": "class Tool: pass", "data/a.csv": "1"})
+    async with Bench(tmp_path) as session, Bench(tmp_path, "fork") as fork:
+        await session.turn("import helper, os; tool = helper.Tool(); os.chdir('data')")
+        session.checkpoints.share(fork.folder)
+        assert (await fork.go(session.at, fresh_folders=True)).lost == {}
+        assert await fork.run("type(tool).__name__, os.listdir()") == "('Tool', ['a.csv'])"
+
+
 @pytest.mark.parametrize("fresh_folders", [False, True])
 async def test_no_file_of_the_users_is_lost(session, fresh_folders):
     first = await session.turn(WRITE + "Path('both.txt').write_text('agent'); x = 1")

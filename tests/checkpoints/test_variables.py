@@ -65,7 +65,7 @@ async def test_a_hanging_pickle_is_given_up_once(session):
     assert list(session.saved.unsaved) == ["stuck"]
     assert "no progress" in session.saved.unsaved["stuck"]
     assert await session.run("len(tries)") == "1"
-    await session.turn("stuck = time.time()")
+    await session.turn("class Works: pass\ndel stuck; stuck = Works()")
     assert session.saved.unsaved == {}
 
 

@@ -171,7 +171,9 @@ def _reducer_for(kind: type) -> Reducer | None:
     keys = lineage(kind)
     if _LIVE_TYPES.intersection(keys):
         return _refuse_live
-    return next((_REDUCERS[key] for key in keys if key in _REDUCERS), None)
+    delegates = hasattr(kind, "__getattr__") and not hasattr(kind, "__setstate__")
+    usual = reducers.delegating if delegates and kind.__module__ == "__main__" else None
+    return next((_REDUCERS[key] for key in keys if key in _REDUCERS), usual)
 
 
 def _refuse_live(_: Pickler, value: Any) -> Any:

@@ -62,6 +62,10 @@ def set_attributes(target: Any, attributes: dict[str, Any]) -> None:
         setattr(target, name, value)
 
 
+def set_dict(target: Any, state: dict[str, Any]) -> None:
+    object.__getattribute__(target, "__dict__").update(state)
+
+
 def cached(wrapped: Callable[..., Any], maxsize: int | None, typed: bool) -> Any:
     return functools.lru_cache(maxsize, typed)(wrapped)
 

@@ -158,6 +158,14 @@ def _file(_: "Pickler", file: Any) -> Any:
     raise UnsaveableError("an open file cannot be saved", live=True)
 
 
+def delegating(_: "Pickler", wrapper: Any) -> Any:
+    """Unpickling would ask a blank object's `__getattr__` for `__setstate__`, often without end."""
+    reduced = wrapper.__reduce_ex__(5)
+    if isinstance(reduced, tuple) and len(reduced) == 5 and type(reduced[2]) is dict:
+        return *reduced, rebuild.set_dict
+    return reduced
+
+
 # Keyed by a class's package and name, so that no library is imported for its reducer's sake.
 REDUCERS: dict[tuple[str, str], Reducer] = {
     ("builtins", "type"): _class,

@@ -20,6 +20,9 @@ _DEFINITIONS = (type, types.FunctionType, typing.TypeVar, type(functools.cache(l
 _LONGEST_REASON = 300
 _THIS_PROCESS = secrets.token_hex(4)
 
+# By binding: why a value is not tried again, and the value, so that no other gets its `id`.
+Hung = dict[str, tuple[str, Any]]
+
 
 @dataclass
 class Records:
@@ -46,9 +49,9 @@ def binding_of(value: Any) -> str:
 
 
 class Survey:
-    """One pass. `hung` holds, by binding, the reasons of the values that are not tried again."""
+    """One pass over the variables."""
 
-    def __init__(self, shared: Shared, variables: dict[str, Any], hung: dict[str, str]) -> None:
+    def __init__(self, shared: Shared, variables: dict[str, Any], hung: Hung) -> None:
         self._shared, self._variables, self._hung = shared, variables, hung
         shared.views = find_views(variables)
         shared.definitions = {
@@ -98,14 +101,14 @@ class Survey:
         record |= {"reason": "", "live": False, "binding": ""}
         binding = binding_of(value)
         if binding in self._hung:
-            return record | {"reason": self._hung[binding], "binding": binding}
+            return record | {"reason": self._hung[binding][0], "binding": binding}
         counts = self._sharing.reference_counts() if is_last else []
         try:
             pickler, pickled = pickle_alone(self._shared, name, value)
         except BaseException as error:
             reason = self._shared.placeholders.masked(reason_for(error))
             if isinstance(error, HungError):
-                self._hung[binding] = reason
+                self._hung[binding] = reason, value
             live = isinstance(error, UnsaveableError) and error.live
             return record | {"reason": reason, "live": live, "binding": binding}
         if is_last:

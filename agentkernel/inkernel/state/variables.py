@@ -9,7 +9,7 @@ from .chunks import Record, names_in
 from .loading import Loader
 from .pickling import Shared
 from .source import Source
-from .survey import Records, Survey, binding_of
+from .survey import Hung, Records, Survey, binding_of
 
 _UNTRUSTED = "it was saved elsewhere, and loading it needs isolation or the trust_stored setting"
 
@@ -36,14 +36,14 @@ class Variables:
     # A loaded value often pickles to other bytes than it came from. Here are both, by name and by
     # a group's members, so that a value that still pickles that way keeps its stored record.
     _loaded: dict[str | frozenset[str], tuple[Record, Record]] = field(default_factory=dict)
-    _hung: dict[str, str] = field(default_factory=dict)
+    _hung: Hung = field(default_factory=dict)
     _largest: str | None = None
 
     def survey(self, shared: Shared) -> Records:
         present = _present()
         if self._hung:
             bindings = set(map(binding_of, present.values()))
-            self._hung = {key: reason for key, reason in self._hung.items() if key in bindings}
+            self._hung = {key: held for key, held in self._hung.items() if key in bindings}
         found = Survey(shared, present, self._hung).run(list(present), self._largest)
         self._largest = found.largest()
         self._carried = _only(self._carried, self._carried.variables.keys() - present.keys())
