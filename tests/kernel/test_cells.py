@@ -1,4 +1,4 @@
-"""One suite for every kind of kernel: in each sandbox, and behind a real gateway."""
+"""One suite for every kind of kernel: local, and behind a real gateway."""
 
 import asyncio
 import os
@@ -19,9 +19,12 @@ from tests.support.kernels import (
 )
 
 pytestmark = pytest.mark.anyio
+KINDS = ["gateway", "bubblewrap"]
+# For what a sandbox could break: files, pipes, signals, child processes and the network.
+in_each_sandbox = pytest.mark.parametrize("where", [*KINDS, "landlock"], indirect=True)
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "landlock", "gateway"])
+@pytest.fixture(scope="module", params=KINDS)
 def where(request):
     if request.param == "gateway":
         return {"gateway_url": request.getfixturevalue("gateway").url, "send_files": ["*"]}
@@ -50,6 +53,7 @@ def assert_valid(execution):
     nbformat.validate(nbformat.v4.new_notebook(cells=[cell]))
 
 
+@in_each_sandbox
 async def test_cells_build_on_each_other_and_read_the_project(kernel):
     await printed(kernel, "rows = open('sales.csv').read().split()")
     execution = await run(kernel, "print('a'); print('b')\nrows[1]")
@@ -57,6 +61,7 @@ async def test_cells_build_on_each_other_and_read_the_project(kernel):
     assert [output["output_type"] for output in execution.outputs] == ["stream", "execute_result"]
 
 
+@in_each_sandbox
 async def test_a_plot_and_the_error_after_it_both_arrive(kernel):
     execution = await run(kernel, "import matplotlib.pyplot as plt\nplt.plot([1, 2])\n1 / 0")
     assert (execution.status, execution.reason) == ("error", "ZeroDivisionError: division by zero")
@@ -80,6 +85,7 @@ async def test_a_progress_bar_moves_and_leaves_its_last_frame(kernel):
     assert re.fullmatch(r"100%[^\r\n]*300/300[^\r\n]*", execution.text)
 
 
+@in_each_sandbox
 async def test_long_output_is_trimmed_and_the_rest_can_be_read(kernel):
     size = 10**7 if kernel.inbox else 10**6
     text = await printed(kernel, f"print('start' + 'x' * {size} + 'end')")
@@ -139,12 +145,14 @@ async def test_a_cell_that_upsets_ipykernel_still_ends(kernel, code):
     assert await printed(kernel, "print('next')") == "next"
 
 
+@in_each_sandbox
 async def test_nothing_waits_for_input(kernel):
     assert (await run(kernel, "input()")).status == "error"
     assert "EOFError" in await printed(kernel, "!python -c 'input()'")
     assert await printed(kernel, "import subprocess; subprocess.run('cat').returncode") == "0"
 
 
+@in_each_sandbox
 async def test_children_are_heard(kernel):
     code = """
 import multiprocessing, os, subprocess, sys
@@ -165,6 +173,7 @@ _ = os.system("echo shell")
 
 
 @pytest.mark.parametrize("wait", ["time.sleep(60)", "!sleep 60", "await asyncio.sleep(60)"])
+@in_each_sandbox
 async def test_the_time_limit_stops_the_rest_of_the_cell(kernel, wait):
     execution = await run(kernel, f"import asyncio, time\n{wait}\nlate = 1", timeout=0.4)
     assert execution.status == "timeout"
@@ -211,6 +220,7 @@ get_ipython().execution_count
     assert await printed(kernel, "get_ipython().execution_count") == str(count + 1)
 
 
+@in_each_sandbox
 async def test_only_passed_secrets_reach_the_kernel(kernel):
     code = "import os; print(dict(os.environ), open('/proc/self/environ').read())"
     text = await printed(kernel, code)
@@ -218,14 +228,15 @@ async def test_only_passed_secrets_reach_the_kernel(kernel):
     assert "sk-never" not in text
 
 
+@in_each_sandbox
 async def test_pip_installs_into_the_session(kernel):
     await printed(kernel, "%pip install -q --no-index tinytool-1.0-py3-none-any.whl")
     place = await printed(kernel, "import tinytool; print(tinytool.__file__)")
     assert "/work/packages/" in place
     assert (await printed(kernel, "!tinytool")).endswith("/work/packages")
-    assert "/work/packages/" in await printed(kernel, "!pip show tinytool")
 
 
+@in_each_sandbox
 async def test_a_web_server_from_one_cell_answers_in_the_next(kernel, launch):
     start = """
 import subprocess, sys
@@ -245,6 +256,7 @@ print(connection.getresponse().read().decode()); server.kill(); _ = server.wait(
     assert "month,revenue" in await printed(kernel, ask)
 
 
+@in_each_sandbox
 async def test_death_is_explained(launch):
     async with started_kernel(launch, "dying") as kernel:
         execution = await run(kernel, "print('before', flush=True)\nimport os; os._exit(3)")

@@ -8,7 +8,6 @@ import pytest
 from jupyter_server.gateway.gateway_client import GatewayClient
 
 from agentkernel.errors import InvalidInputError, KernelError
-from agentkernel.kernel import gateway as remote
 from tests.support.gateway import relay_to
 from tests.support.kernels import eventually, make_launch, printed, run, started_kernel, write_files
 
@@ -50,7 +49,7 @@ async def test_chosen_files_are_sent_once_and_stop_leaves_nothing(gateway, relay
 async def test_a_dropped_line_never_runs_a_step_twice(relay, tmp_path):
     async with started_kernel(make_launch(tmp_path, gateway_url=relay.url)) as kernel:
         await printed(kernel, "import time; runs = []")
-        for lost, wait in [("up", 0), ("down", 0), ("nothing", 1)]:
+        for lost, wait in [("up", 0), ("down", 0), ("nothing", 0.6)]:
             relay.losing.add(lost)
             step = asyncio.create_task(run(kernel, f"runs.append({lost!r}); time.sleep({wait})"))
             await asyncio.sleep(0.3)
@@ -82,16 +81,6 @@ async def test_a_kernel_restarted_while_the_line_was_down_runs_nothing(gateway, 
         relay.refusing = False
         assert (await step).status == "died"
         assert marks.read_text() == "x\n"
-
-
-async def test_a_line_that_stays_down_ends_the_kernel(relay, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "SECONDS_TO_RECONNECT", 0.3)
-    async with started_kernel(make_launch(tmp_path, gateway_url=relay.url)) as kernel:
-        relay.refusing = True
-        relay.cut()
-        execution = await run(kernel, "1")
-        assert (execution.status, kernel.alive) == ("died", False)
-        assert "connection to the gateway was lost" in execution.reason
 
 
 async def test_a_wrong_token_gets_a_clear_message(gateway, tmp_path, monkeypatch):

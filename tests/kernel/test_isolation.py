@@ -140,56 +140,42 @@ async def test_the_network_can_be_cut(kernel, mode, tmp_path):
         assert udp.recv(1) == b"x"
 
 
-async def test_a_project_that_is_the_home_folder(mode, tmp_path, monkeypatch):
-    launch = make_launch(tmp_path, isolation=mode)
+async def test_a_project_that_is_the_home_folder_and_lies_behind_a_link(
+    mode, tmp_path, monkeypatch
+):
+    write_files(tmp_path / "real/project", {"data.csv": "", ".ssh/key": "", "run/server.json": ""})
+    (tmp_path / "alias").symlink_to("real")
+    launch = make_launch(tmp_path / "alias", isolation=mode)
     monkeypatch.setenv("HOME", str(launch.project))
     monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(launch.project / "run"))
-    write_files(launch.project, {"data.csv": "", ".ssh/key": "", "run/server.json": ""})
     async with started_kernel(launch) as kernel:
         assert await can_read(kernel, "data.csv")
         assert not await can_read(kernel, launch.project / ".ssh/key")
         assert not await can_read(kernel, "run/server.json")
-
-
-async def test_a_project_behind_a_link(mode, tmp_path):
-    write_files(tmp_path / "real", {"project/data.csv": "", "project/.env": ""})
-    (tmp_path / "alias").symlink_to("real")
-    launch = make_launch(tmp_path / "alias", isolation=mode)
-    async with started_kernel(launch) as kernel:
-        assert await can_read(kernel, "data.csv")
-        assert not await can_read(kernel, launch.project / ".env")
         assert await kernel.suits(launch)
-
-
-async def test_everyday_changes_need_no_new_kernel(mode, tmp_path):
-    launch = make_launch(tmp_path, isolation=mode)
-    write_files(launch.project, {"data/old.csv": "", "top.csv": "", ".env": "1"})
-    async with started_kernel(launch) as kernel:
-        changes = ["data/new.csv", "top.csv", ".env", "new.ipynb", ".ipynb_checkpoints/a.ipynb"]
-        write_files(launch.project, dict.fromkeys(changes, "2"))
-        assert await kernel.suits(launch)
-        await kernel.prepare(launch)
-        assert await can_read(kernel, "data/new.csv")
 
 
 def replace(path):
+    path.parent.mkdir(exist_ok=True)
     path.with_name("replacement").write_text("new")
     os.replace(path.with_name("replacement"), path)
 
 
-@pytest.mark.parametrize(
-    "name", ["top.csv", "later.csv", ".env", ".later", "data/.agentkernel/log"]
-)
-async def test_a_kernel_suits_exactly_while_it_shows_and_hides_the_right_files(
-    mode, tmp_path, name
-):
+async def test_a_kernel_suits_exactly_while_it_shows_and_hides_the_right_files(mode, tmp_path):
     launch = make_launch(tmp_path, isolation=mode)
     write_files(launch.project, {"data/old.csv": "", "top.csv": "", ".env": ""})
-    async with started_kernel(launch) as kernel:
-        (launch.project / name).parent.mkdir(exist_ok=True)
-        replace(launch.project / name)
-        right = await can_read(kernel, launch.project / name) == name.endswith(".csv")
-        assert await kernel.suits(launch) == right
+    everyday = ["data/new.csv", "top.csv", ".env", "new.ipynb", ".ipynb_checkpoints/a.ipynb"]
+    names = ["top.csv", "later.csv", ".env", ".later", "data/.agentkernel/log"]
+    while names:
+        async with started_kernel(launch) as kernel:
+            write_files(launch.project, dict.fromkeys(everyday, "edited"))
+            await kernel.prepare(launch)
+            assert await kernel.suits(launch) and await can_read(kernel, "data/new.csv")
+            right = True
+            while names and right:
+                replace(path := launch.project / names.pop(0))
+                right = await can_read(kernel, path) == (path.suffix == ".csv")
+                assert await kernel.suits(launch) == right, path
 
 
 async def test_a_store_too_deep_to_search_for_is_hidden_once_it_is_used(mode, tmp_path):

@@ -11,20 +11,18 @@ import pytest
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 REPEATED = [
-    "test_isolation.py",
-    "test_lifetime.py::test_nothing_outlives_a_killed_host",
-    "test_lifetime.py::test_a_spare_takes_over_a_sessions_files_and_nothing_else",
-    "test_workspace.py::test_remove_tree_follows_no_link_and_copes_with_closed_and_deep_folders",
-    *(
-        f"test_cells.py::{test}[{mode}{case}]"
-        for mode in ("bubblewrap", "landlock")
-        for test, case in [
-            ("test_pip_installs_into_the_session", ""),
-            ("test_children_are_heard", ""),
-            ("test_a_plot_and_the_error_after_it_both_arrive", ""),
-            ("test_an_interrupt_is_never_lost", "-0.3"),
-        ]
-    ),
+    "private_files_can_be_neither_read_nor_changed",
+    "the_project_is_read_only",
+    "settings_grant_more_paths",
+    "the_inbox_and_the_hosts_sockets",
+    "other_processes_are_out_of_reach",
+    "the_network_can_be_cut",
+    "nothing_outlives_a_killed_host and not none",
+    "a_spare_takes_over and bubblewrap",
+    "a_cell_that_wrecks_its_folders",
+    "remove_tree_follows_no_link",
+    "children_are_heard and not gateway",
+    "pip_installs and landlock",
 ]
 
 
@@ -49,10 +47,10 @@ def test_isolation_holds_for_an_ordinary_user():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.chown(folder, NOBODY["user"], NOBODY["group"])
-        pytest_command = [python_for_nobody(folder / "env"), "-m", "pytest", "-q", "--tb=short"]
+        pytest_command = [python_for_nobody(folder / "env"), "-m", "pytest", "-v", "--tb=short"]
         pytest_command += ["-p", "no:cacheprovider", f"--basetemp={folder}/tmp"]
         result = subprocess.run(
-            [*pytest_command, *(f"{Path(__file__).parent}/{test}" for test in REPEATED)],
+            [*pytest_command, Path(__file__).parent, "-k", " or ".join(REPEATED)],
             env={"PATH": os.defpath, "HOME": name},
             cwd=folder,
             capture_output=True,
@@ -60,3 +58,5 @@ def test_isolation_holds_for_an_ordinary_user():
             **NOBODY,
         )
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-2000:]
+    # A renamed test must not drop out unnoticed.
+    assert [each for each in REPEATED if f"::test_{each.split()[0]}" not in result.stdout] == []

@@ -48,6 +48,8 @@ def running_gateway(folder):
                 *(sys.executable, "-m", "kernel_gateway", "--ip=127.0.0.1"),
                 *(f"--port={gateway.port}", "--port_retries=0"),
                 "--JupyterWebsocketPersonality.list_kernels=True",
+                "--KernelRestarter.time_to_dead=0.3",
+                "--KernelManager.shutdown_wait_time=1",
             ],
             env={
                 "PATH": os.environ["PATH"],
@@ -79,6 +81,7 @@ def running_gateway(folder):
 class Relay:
     def __init__(self, port):
         self._port = port
+        self._loop = asyncio.get_running_loop()
         self._writers = []
         self.url = None
         self.refusing = False
@@ -87,6 +90,10 @@ class Relay:
         self.carried = {"up": 0, "down": 0}
 
     def cut(self):
+        """Drop every connection. Any thread may call this."""
+        self._loop.call_soon_threadsafe(self._drop_connections)
+
+    def _drop_connections(self):
         while self._writers:
             self._writers.pop().transport.abort()
         self.losing.clear()
