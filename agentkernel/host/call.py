@@ -28,11 +28,19 @@ class Call:
 
     @property
     def profile(self) -> Profile:
-        """The sender's, else that of a client still attached, else the host's own settings."""
-        for peer in (self.peer, *reversed(self.session.peers)):
-            if peer.profile:
-                return peer.profile
-        return Profile(self.session.profile.context, self.host.settings)
+        """The sender's, else that of a client still attached to the notebook, else the host's."""
+        if self.peer.profile:
+            return self.peer.profile
+        notebook = self.session.catalog.notebook
+        siblings = [
+            each for each in self.host.sessions.values() if each.catalog.notebook == notebook
+        ]
+        for session in (self.session, *siblings):
+            for peer in reversed(session.peers):
+                if peer.profile:
+                    return peer.profile
+        context = self.host.contexts.get(notebook, self.session.profile.context)
+        return Profile(context, self.host.settings)
 
     def offering(self, wanted: Callable[[Offer], object]) -> list[Peer]:
         """The clients whose offer fits: the sender first, then the most recently attached."""

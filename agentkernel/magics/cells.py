@@ -66,7 +66,11 @@ def run(notebook: Notebook, line: str, body: str) -> None:
     text = [prompt.strip(), given.input, given.output, given.model, given.exec]
     identity = notebook.cells.identify(text, forced=given.again or given.retry, turn=True)
     run = commands.Run(prompt, "execute" if given.exec else "prompt", outputs=given.output)
-    turn = take(notebook, session, identity, run, given.input, retry=given.retry)
+    try:
+        turn = take(notebook, session, identity, run, given.input, retry=given.retry)
+    finally:
+        # --model was for this turn, not for the sidebar's next one.
+        session._attachment.configure(notebook.configured())
     for name in given.output:
         path = Path(session._call(commands.Delivered(turn.number, name)))
         notebook.shell.user_ns[name] = values.unpack(name, path, trust=given.trust)

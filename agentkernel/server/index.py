@@ -45,7 +45,7 @@ class Index:
 
     def find(self, session_id: str) -> tuple[Path, Catalog, str]:
         if place := self._read(session_id):
-            with suppress(FileNotFoundError):
+            with suppress(SessionNotFoundError):
                 if (card := read_card(place.folder)).notebook == place.catalog.key:
                     return Path(place.notebook), place.catalog, card.name
         raise SessionNotFoundError(
