@@ -18,7 +18,7 @@ export function addCommands(app: JupyterFrontEnd, sidebar: Sidebar, notebooks: I
     sidebar.showChat();
   };
 
-  commands.addCommand(CommandId.show, { label: 'Agent', execute: reveal });
+  commands.addCommand(CommandId.show, { label: 'Show Agent', execute: reveal });
 
   const cellFailed = () => !!notebooks.activeCell && !!errorOf(notebooks.activeCell.model);
   commands.addCommand(CommandId.askAboutCell, {

@@ -6,8 +6,8 @@ function outline(name: string, shapes: string): LabIcon {
   return new LabIcon({
     name: `agentkernel:${name}`,
     svgstr:
-      '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">' +
-      `<g class="jp-icon3" fill="none" ${pen}>${shapes}</g></svg>`,
+      '<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24" fill="none">' +
+      `<g class="jp-icon3" ${pen}>${shapes}</g></svg>`,
   });
 }
 

@@ -6,7 +6,6 @@ import { ReactWidget } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import React from 'react';
 
-import { counted } from '../format';
 import type { LiveSession } from '../host/session';
 import type { NotebookAgent } from '../notebook/agent';
 import type { ExportReport } from '../protocol';
@@ -39,7 +38,7 @@ export async function exportSession(
     const report = await replacing(`a file named ${choices.path}`, write);
     if (report) {
       const path = PathExt.join(PathExt.dirname(agent.panel.context.path), choices.path);
-      void showReport(report, choices).then(
+      void showReport(report, choices.path).then(
         open => open && commands.execute('docmanager:open', { path }),
       );
     }
@@ -47,32 +46,15 @@ export async function exportSession(
 }
 
 /** Returns whether the user wants the notebook opened. */
-async function showReport(report: ExportReport, choices: Choices): Promise<boolean> {
-  const different = Object.entries(report.different);
-  const total = counted(report.same.length + different.length, 'code cell');
+async function showReport(report: ExportReport, path: string): Promise<boolean> {
   const { button } = await showDialog({
     title: 'Exported',
     body: (
       <div className="ak-report">
-        <p>
-          Wrote {choices.path}
-          {report.state_path && `, with its data in ${PathExt.basename(report.state_path)}`}.
-        </p>
-        {choices.clean && (
-          <p>
-            In a fresh kernel, {report.same.length} of {total} gave the same output.
-          </p>
-        )}
-        <ul>
-          {different.map(([index, reason]) => (
-            <li key={index}>
-              Cell {Number(index) + 1}: {reason}
-            </li>
-          ))}
-          {report.notes.map(note => (
-            <li key={note}>{note}</li>
-          ))}
-        </ul>
+        <p>Wrote {path}.</p>
+        {report.notes.map(note => (
+          <p key={note}>{note}</p>
+        ))}
       </div>
     ),
     buttons: [Dialog.cancelButton({ label: 'Close' }), Dialog.okButton({ label: 'Open' })],

@@ -1,6 +1,6 @@
 /** Moving variables and files between a session and the user. */
 
-import { Dialog, Notification, showDialog } from '@jupyterlab/apputils';
+import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import React from 'react';
 
@@ -38,7 +38,7 @@ export function pullVariable(agent: NotebookAgent, session: LiveSession, name: s
       return true;
     });
     if (copied) {
-      announce(`${name} is now a variable of the notebook.`);
+      announce(agent, `${name} is now a variable of the notebook.`);
     }
   });
 }
@@ -47,7 +47,7 @@ export function applyFile(agent: NotebookAgent, session: LiveSession, path: stri
   return agent.attempt(`Applying ${path}`, async () => {
     const write = (overwrite: boolean) => session.request('apply', { path, overwrite });
     if (await replacing(`a file named ${path}`, write)) {
-      announce(`${path} is now in your project.`);
+      announce(agent, `${path} is now in your project.`);
     }
   });
 }
@@ -109,6 +109,6 @@ function base64(file: File): Promise<string> {
   });
 }
 
-function announce(text: string): void {
-  Notification.success(text, { autoClose: 3000 });
+function announce(agent: NotebookAgent, text: string): void {
+  agent.update({ message: { level: 'info', text } });
 }

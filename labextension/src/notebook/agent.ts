@@ -16,7 +16,7 @@ const EMPTY_POLL_MS = 2000;
 const POLL_MS = 8000;
 
 export interface Message {
-  level: 'error' | 'warning';
+  level: 'error' | 'warning' | 'info';
   text: string;
 }
 
@@ -37,6 +37,8 @@ export class NotebookAgent {
   pending: string | null = null;
   /** Whether the running turn was started here, so that no cell or terminal shows it. */
   ownsTurn = false;
+  /** Whether the last prompt found no model. Only a prompt can tell: it asks the kernel first. */
+  lacksModel = false;
 
   private isShown = false;
   private readonly poll: Poll;
@@ -172,7 +174,8 @@ export class NotebookAgent {
     const session = this.session ?? (await this.open('default'));
     this.pending = prompt;
     await attach(this.panel, session.info.name);
-    if (!(await session.survey()).has_model) {
+    this.lacksModel = !(await session.survey()).has_model;
+    if (this.lacksModel) {
       return false;
     }
     this.ownsTurn = true;

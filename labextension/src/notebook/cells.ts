@@ -57,7 +57,6 @@ export function quoteCell(cell: ICellModel, index: number): Quote {
   const error = errorOf(cell);
   const parts = [`Cell ${index + 1} of my notebook:`, fenced(source)];
   if (error) {
-    // eslint-disable-next-line no-control-regex
     const traceback = error.traceback.join('\n').replace(/\x1b\[[0-9;]*m/g, '');
     parts.push('It failed with:', fenced(clipped(traceback || `${error.ename}: ${error.evalue}`)));
   }

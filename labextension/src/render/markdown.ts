@@ -10,6 +10,8 @@ import MarkdownIt from 'markdown-it';
 
 // Past this, highlighting would hold up the page.
 const HIGHLIGHT_LIMIT = 50_000;
+// \(…\), \[…\] and $$…$$ within a paragraph. The plugin lacks the last, and is quadratic on the others.
+const OTHER_MATH = /\\\((?:(?!\\\().)+?\\\)|\\\[(?:(?!(?<!\\)\\\[).)+?\\\]|\$\$[^$]+\$\$/sy;
 
 export class Markdown {
   private readonly parser = createParser();
@@ -69,12 +71,23 @@ function createParser(): MarkdownIt {
   const { escapeHtml } = parser.utils;
   // Else a file named model.py would link to a host in Paraguay.
   parser.linkify.set({ fuzzyLink: false });
-  parser.use(tex, {
-    delimiters: 'all',
-    render: (source: string, display: boolean) =>
-      display
-        ? `<span><span class="ak-math ak-mod-display">\\[${escapeHtml(source)}\\]</span></span>`
-        : `<span class="ak-math">\\(${escapeHtml(source)}\\)</span>`,
+  const math = (source: string, display: boolean) =>
+    display
+      ? `<span><span class="ak-math ak-mod-display">\\[${escapeHtml(source)}\\]</span></span>`
+      : `<span class="ak-math">\\(${escapeHtml(source)}\\)</span>`;
+  parser.use(tex, { render: math });
+  parser.inline.ruler.before('escape', 'other_math', (state, silent) => {
+    OTHER_MATH.lastIndex = state.pos;
+    const found = OTHER_MATH.exec(state.src);
+    if (!found || OTHER_MATH.lastIndex > state.posMax) {
+      return false;
+    }
+    if (!silent) {
+      const html = math(found[0].slice(2, -2), !found[0].startsWith('\\('));
+      state.push('html_inline', '', 0).content = html;
+    }
+    state.pos += found[0].length;
+    return true;
   });
   const link = (href: string | null) =>
     `<a href="${escapeHtml(href ?? '')}" target="_blank" rel="noopener noreferrer">`;

@@ -15,7 +15,9 @@ export function Chat({ agent }: { agent: NotebookAgent }) {
   return (
     <>
       <Conversation key={agent.session?.id} agent={agent} />
-      {agent.session?.overview?.has_model === false && !agent.isBusy && <NoModel agent={agent} />}
+      {agent.lacksModel && !agent.session?.overview?.has_model && !agent.isBusy && (
+        <NoModel agent={agent} />
+      )}
       <Composer agent={agent} />
     </>
   );
@@ -103,8 +105,8 @@ function NoModel({ agent }: { agent: NotebookAgent }) {
     <div className="ak-setup" role="status">
       <h3>No model is set up</h3>
       <p>
-        Set <code>ANTHROPIC_API_KEY</code> in this notebook&apos;s kernel, then send your prompt.
-        For a local model, set <code>AGENTKERNEL_BASE_URL</code> instead.
+        Set <code>ANTHROPIC_API_KEY</code> in this notebook&apos;s kernel, then send again. For a
+        local model, set <code>AGENTKERNEL_BASE_URL</code> instead.
       </p>
       <TextButton
         label="Add a cell that asks for the key"

@@ -47,5 +47,5 @@ export const Output = memo(function Output({ output }: { output: Record<string, 
       model.dispose();
     };
   }, [rendermime, encoded]);
-  return <div ref={host} className="ak-output" />;
+  return <div ref={host} className="ak-output" data-type={output.output_type} />;
 });

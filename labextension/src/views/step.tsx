@@ -1,11 +1,17 @@
-import { Clipboard } from '@jupyterlab/apputils';
-import { addBelowIcon, checkIcon, closeIcon, copyIcon } from '@jupyterlab/ui-components';
+import { Clipboard, Dialog, showDialog } from '@jupyterlab/apputils';
+import {
+  addBelowIcon,
+  checkIcon,
+  closeIcon,
+  copyIcon,
+  launchIcon,
+} from '@jupyterlab/ui-components';
 import React, { memo, useState } from 'react';
 
 import { duration } from '../format';
 import { insertCells } from '../notebook/cells';
 import type { Step } from '../protocol';
-import { SessionProps, useLab } from './context';
+import { CommandId, Lab, LabContext, SessionProps, useLab } from './context';
 import { Caret, Icon, IconButton, Spinner, TextButton } from './controls';
 import { Code, Output } from './rendered';
 
@@ -21,12 +27,12 @@ type StepProps = SessionProps & { step: Step };
 
 /** A tool call. Its code folds away when it is done; what Python showed stays in view. */
 export const StepView = memo(function StepView({ agent, session, step }: StepProps) {
-  const { preferences } = useLab();
+  const lab = useLab();
   const [chosen, choose] = useState<boolean>();
   const isPython = step.tool === 'python';
   const isDone = step.status === 'ok' || step.status === 'error';
   const isWaiting = step.status === 'waiting';
-  const open = isWaiting || (chosen ?? (isPython && (!isDone || preferences.expandCode)));
+  const open = isWaiting || (chosen ?? (isPython && (!isDone || lab.preferences.expandCode)));
   const showsOutputs = open || step.status === 'error' || isPython;
   return (
     <section
@@ -45,6 +51,7 @@ export const StepView = memo(function StepView({ agent, session, step }: StepPro
         </button>
         {isPython && isDone && (
           <span className="ak-actions">
+            <IconButton icon={launchIcon} label="Show larger" onClick={() => enlarge(step, lab)} />
             <IconButton
               icon={copyIcon}
               label="Copy the code"
@@ -70,13 +77,33 @@ export const StepView = memo(function StepView({ agent, session, step }: StepPro
       {showsOutputs && step.outputs.length > 0 && (
         <div className="ak-outputs">
           {step.outputs.map((output, index) => (
-            <Output key={index} output={output} />
+            <Output key={index} output={open ? output : brief(output)} />
           ))}
         </div>
       )}
     </section>
   );
 });
+
+function enlarge(step: Step, lab: Lab): Promise<unknown> {
+  const body = (
+    <LabContext.Provider value={lab}>
+      <div className="ak-preview">
+        <Code code={step.code} language="python" />
+        {step.outputs.map((output, index) => (
+          <Output key={index} output={output} />
+        ))}
+      </div>
+    </LabContext.Provider>
+  );
+  return showDialog({ title: 'Step', body, buttons: [Dialog.okButton({ label: 'Close' })] });
+}
+
+/** An error without its traceback, which is the model's to read. */
+function brief(output: Step['outputs'][number]): Step['outputs'][number] {
+  const text = `${String(output.ename)}: ${String(output.evalue)}`;
+  return output.output_type === 'error' ? { output_type: 'stream', name: 'stderr', text } : output;
+}
 
 /** The line that says most about a cell: its first that is not blank or an import. */
 function gist(code: string): string {
@@ -85,11 +112,14 @@ function gist(code: string): string {
 }
 
 function Approval({ agent, session, step }: StepProps) {
+  const { commands } = useLab();
   const [reason, setReason] = useState('');
   const answer = (decision: 'allow' | 'always' | 'deny') => () =>
-    agent.attempt(null, () =>
-      session.request('approve', { call_id: step.call_id, decision, reason }),
-    );
+    agent.attempt(null, async () => {
+      await session.request('approve', { call_id: step.call_id, decision, reason });
+      // These buttons are about to go, and would take the keyboard's place with them.
+      await commands.execute(CommandId.show);
+    });
   return (
     <div className="ak-approval" role="group" aria-label="Approval">
       <b>Run this step?</b>
@@ -105,7 +135,7 @@ function Approval({ agent, session, step }: StepProps) {
       <input
         className="ak-input"
         aria-label="Reason for denying"
-        placeholder="Or say why not, and press Enter"
+        placeholder="Or deny with a reason…"
         value={reason}
         onChange={event => setReason(event.target.value)}
         onKeyDown={event =>

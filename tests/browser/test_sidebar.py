@@ -1,0 +1,308 @@
+"""The sidebar and the cell, in chromium, against a JupyterLab that runs under a base URL."""
+
+import re
+
+import nbformat
+from playwright.sync_api import expect
+
+from agentkernel import Session
+from tests.browser.lab import Lab
+from tests.support.fake_api import Call, Gate, python
+
+HOSTILE = '<img src=x onerror="window.pwned = true">'
+SLOW = "import time\nprint('be' + 'gun', flush=True)\ntime.sleep(600)"
+
+
+def test_a_first_prompt_asks_for_a_key_and_then_streams_a_turn(lab):
+    lab.open_notebook("budget = 1234", model=False)
+    lab.run_cell(0)
+    expect(lab.sidebar).to_contain_text("Ask about this notebook")
+    assert lab.sessions() == {}
+
+    lab.send("Is {budget} enough?")
+    expect(lab.sidebar).to_contain_text("No model is set up")
+    expect(lab.prompt).to_have_value("Is {budget} enough?")
+
+    lab.give_model()
+    gate = Gate()
+    table = "from IPython.display import HTML\nHTML('<table><tr><td>42</td></tr></table>')"
+    lab.api.add(Call("notebook", {"action": "cells"}), python(table))
+    lab.api.add(["It is **plenty**.", gate, r"From $5 to $9, and $x^2$, \(y\) or $$z$$."])
+    lab.prompt.press("Enter")
+    expect(lab.turns.locator("strong")).to_have_text("plenty")
+    expect(lab.button("Stop")).to_be_visible()
+    gate.open()
+
+    turn = lab.finished("Is {budget} enough?")
+    expect(turn).to_contain_text("From $5 to $9, and ")
+    expect(turn.locator("mjx-container")).to_have_count(3)
+    expect(turn.get_by_role("cell")).to_have_text("42")
+    expect(turn.locator("footer")).to_contain_text(re.compile(r"tokens.*\$"))
+    assert lab.api.requests[0].prompt == "Is {budget} enough?"
+    assert "budget" in lab.api.requests[0].notes
+    assert "budget = 1234" in lab.api.requests[1].results[0]
+
+    expect(turn.locator(".ak-code")).to_have_count(0)
+    turn.get_by_role("button", name="HTML(").click()
+    expect(turn.locator(".ak-code span span").first).to_have_text("from")
+
+    lab.button("Insert as a cell").click()
+    assert lab.sources() == ["budget = 1234", table]
+    lab.command("notebook:undo-cell-action")
+    assert lab.sources() == ["budget = 1234"]
+
+
+def test_a_turn_from_a_cell_shows_in_both_places_and_either_stop_button_ends_one(lab):
+    lab.open_notebook("%%agent\nCount", "%%agent\nWait")
+    gate = Gate()
+    lab.api.add(python("total = 6 * 7"), ["It is", gate, "42."])
+    lab.run_cell(0)
+    expect(lab.turns).to_contain_text("It is")
+    expect(lab.cells.first).to_contain_text("It is")
+    gate.open()
+    expect(lab.finished("Count")).to_contain_text("42.")
+
+    lab.cells.first.get_by_role("button", name="Insert as a cell").click()
+    expect(lab.cells).to_have_count(3)
+    assert lab.sources()[1] == "total = 6 * 7"
+
+    lab.api.add(python(SLOW))
+    lab.run_cell(2)
+    expect(lab.turns.last).to_contain_text("begun")
+    lab.page.get_by_role("button", name="Interrupt the kernel").click()
+    expect(lab.finished("Wait")).to_contain_text("Stopped")
+
+    lab.wait_for_kernel()
+    lab.send("Once more", python(SLOW))
+    expect(lab.turns.nth(2)).to_contain_text("begun")
+    lab.button("Stop").click()
+    expect(lab.finished("Once more")).to_contain_text("Stopped")
+
+
+def test_a_reload_or_a_dropped_connection_in_mid_turn_loses_and_repeats_nothing(lab):
+    lab.open_notebook()
+    lab.command("docmanager:save")
+    first, second = Gate(), Gate()
+    lab.send("Go", python("print('once')"), ["alpha", first, "beta", second, "gamma"])
+    said = lab.turns.locator("> .ak-markdown")
+    expect(said).to_have_text("alpha")
+
+    lab.page.evaluate("sockets.filter(s => s.url.includes('agentkernel')).forEach(s => s.close())")
+    first.open()
+    expect(said).to_have_text(re.compile(r"^alpha\s*beta$"))
+
+    lab.reload()
+    expect(said).to_have_text(re.compile(r"^alpha\s*beta$"))
+    second.open()
+    lab.finished("Go")
+    expect(said).to_have_text(re.compile(r"^alpha\s*beta\s*gamma$"))
+    expect(lab.turns.locator(".ak-output")).to_have_text("once")
+    assert len(lab.api.requests) == 2
+
+
+def test_steps_wait_for_approval_and_land_in_the_notebook_that_asked(lab):
+    lab.open_notebook()
+    first = lab.notebook
+    lab.set_variables(AGENTKERNEL_APPROVAL="ask")
+    gate = Gate()
+    lab.send("Tidy up", python("print('ri' + 'sky')"), [python("print('sa' + 'fe')"), gate])
+    reason = lab.sidebar.get_by_role("textbox", name="Reason for denying")
+    reason.fill("Too risky")
+    reason.press("Enter")
+    expect(lab.turns).to_contain_text("The user denied this step")
+    expect(lab.prompt).to_be_focused()
+
+    lab.open_notebook(model=False)
+    expect(lab.sidebar).to_contain_text("Ask about this notebook")
+    gate.open()
+    lab.page.get_by_role("button", name="Show", exact=True).click()
+    lab.button("Allow").click()
+    expect(lab.finished("Tidy up").locator(".ak-output").last).to_have_text("safe")
+    assert "Too risky" in lab.api.requests[1].results[0]
+    assert lab.sessions() == {}
+    lab.notebook = first
+    assert list(lab.sessions()) == ["default"]
+
+
+def test_undo_branches_the_timeline_and_a_fork_is_a_session(lab):
+    lab.open_notebook()
+    lab.ask("One", python("one = 1"), "Set.")
+    lab.ask("Two", python("two = 2"), "Set.")
+    lab.button("Undo the last turn").click()
+    expect(lab.turns).to_have_count(1)
+    lab.button("Redo the turn").click()
+    expect(lab.turns).to_have_count(2)
+    lab.button("Undo the last turn").click()
+    turn = lab.ask("Three", python("three = 'two' in dir()\nthree"), "Set.")
+    expect(turn.locator(".ak-output")).to_have_text("False")
+
+    lab.sidebar.get_by_role("tab", name="Chat").press("ArrowRight")
+    nodes = lab.sidebar.locator(".ak-node")
+    expect(nodes.locator(".ak-name")).to_have_text(["Three", "Two", "One", "Start"])
+    lanes = [dot.get_attribute("cx") for dot in nodes.locator(".ak-graph circle").all()]
+    assert lanes[0] == lanes[2] == lanes[3] != lanes[1]
+    nodes.get_by_role("button", name="Two").click()
+    expect(lab.sidebar.locator(".ak-details li")).to_contain_text(["two"])
+    lab.button("Go to turn 2").click()
+    expect(nodes.nth(1)).to_have_attribute("aria-current", "true")
+
+    lab.button("Fork from turn 1").click()
+    lab.answer("Fork", "trial")
+    expect(nodes.nth(2)).to_have_attribute("aria-current", "true")
+    lab.tab("State")
+    expect(lab.sidebar.get_by_role("region", name="Variables").locator("code")).to_have_text(
+        ["one"]
+    )
+
+    lab.tab("Sessions")
+    rows = lab.sidebar.get_by_role("listitem")
+    expect(rows).to_have_text([re.compile(r"default.*active.*kB"), re.compile("trial")])
+    lab.button("Pause default").click()
+    expect(rows.first).to_contain_text("paused")
+    lab.button("Restore default").click()
+    expect(rows.first).to_contain_text("active")
+    lab.button("Rename trial").click()
+    lab.answer("Rename", "kept")
+    lab.button("Delete kept").click()
+    lab.answer("Delete")
+    expect(rows).to_have_count(1)
+    lab.tab("Chat")
+    expect(lab.turns.locator(".ak-prompt")).to_have_text(["One", "Two"])
+
+    lab.button("New session").click()
+    lab.answer("Create", "fresh")
+    expect(lab.turns).to_have_count(0)
+    lab.sidebar.get_by_role("combobox").select_option(label="default")
+    expect(lab.turns).to_have_count(2)
+    assert set(lab.sessions()) == {"default", "fresh"}
+
+
+def test_variables_files_and_memory_pass_between_the_session_and_the_user(lab, tmp_path):
+    lab.open_notebook("total = 0")
+    lab.run_cell(0)
+    code = "total = 42\ndouble = lambda x: 2 * x\nprint('a,b', file=open('é #1.csv', 'w'))"
+    lab.ask("Make things", python(code), "Made.")
+    lab.tab("State")
+
+    lab.button("Pull total into the notebook").click()
+    lab.answer("Replace")
+    expect(lab.sidebar).to_contain_text("total is now a variable")
+    lab.button("Pull double into the notebook").click()
+    lab.answer("Trust and copy")
+    expect(lab.sidebar).to_contain_text("double is now a variable")
+    assert lab.evaluate("double(total)") == "84"
+
+    lab.sidebar.get_by_title("Preview é #1.csv").click()
+    expect(lab.dialog).to_contain_text("a,b")
+    with lab.page.expect_download() as download:
+        lab.answer("Download")
+    assert download.value.path().read_text() == "a,b\n"
+    assert not (lab.folder / "é #1.csv").exists()
+    lab.button("Apply é #1.csv to the project").click()
+    expect(lab.sidebar).to_contain_text("is now in your project")
+    assert (lab.folder / "é #1.csv").read_text() == "a,b\n"
+
+    (tmp_path / "notes.txt").write_text("by hand")
+    lab.sidebar.locator("input[type=file]").set_input_files(tmp_path / "notes.txt")
+    expect(lab.sidebar.get_by_title("Preview notes.txt")).to_contain_text("7 B")
+
+    memory = lab.sidebar.get_by_role("region", name="Memory")
+    lab.button("Add a memory").click()
+    memory.get_by_label("Name").fill("units")
+    memory.get_by_label("Value").fill("imperial")
+    lab.button("Save").click()
+    lab.button("Edit units").click()
+    memory.get_by_label("Value").fill("metric")
+    lab.button("Save").click()
+    expect(memory.locator(".ak-detail")).to_have_text("metric")
+    lab.button("Forget units").click()
+    lab.answer("Forget")
+    expect(memory.get_by_role("listitem")).to_have_count(0)
+
+    lab.button("Export as a notebook").click()
+    lab.answer("Export", "report")
+    lab.answer("Open")
+    expect(lab.sidebar.get_by_role("heading", level=2)).to_have_text("report.ipynb")
+    exported = nbformat.read(lab.folder / "report.ipynb", as_version=4)
+    assert code in [cell.source for cell in exported.cells]
+
+
+def test_another_programs_session_is_noticed_and_a_long_one_opens_at_its_end(lab):
+    lab.open_notebook(model=False)
+    route = lab.server.session(lab.notebook, "script")
+    for number in range(1, 13):
+        lab.server.post(f"{route}/turns", {"code": f"print('turn', {number})"})
+    expect(lab.turns.last).to_contain_text("turn 12")
+    with Session.open(lab.server.root / lab.notebook, name="script") as session:
+        session.state["limits"] = {"rows": 5}
+        session.undo()
+        expect(lab.turns).to_have_count(10)
+        expect(lab.turns.last).to_be_in_viewport()
+        lab.button("Show earlier turns").click()
+        expect(lab.turns.locator(".ak-output")).to_have_text([f"turn {n}" for n in range(1, 12)])
+
+        session.state["limits"] = {"rows": 6}
+        lab.tab("State")
+        lab.button("Edit limits").click()
+        lab.sidebar.get_by_label("Value").fill('{"rows": 7}')
+        lab.button("Save").click()
+        expect(lab.sidebar.get_by_role("region", name="Typed state")).to_contain_text('{"rows":7}')
+        assert session.state["limits"] == {"rows": 7}
+
+
+def test_hostile_text_is_inert_in_the_cell_and_the_sidebar(lab):
+    lab.open_notebook(f"%%agent\nShow {HOSTILE}", "1 / 0")
+    leak = f"{lab.server.url}leak"
+    html = (
+        f'{HOSTILE}<script>window.pwned = true</script><img src="{leak}">'
+        f'<p style="background: url({leak})">shown</p>'
+        '<button data-commandlinker-command="notebook:delete-cell">Click</button>'
+    )
+    bundle = {"text/html": html, "application/javascript": "window.pwned = true"}
+    code = f"display({bundle!r}, raw=True)\nprint({HOSTILE!r})"
+    reply = f"{HOSTILE} ![chart]({leak}) [go](javascript:window.pwned=true) The end."
+    requested = []
+    lab.page.on("request", lambda request: requested.append(request.url))
+    lab.api.add(python(code), reply)
+    lab.run_cell(0)
+
+    turn = lab.finished("Show")
+    expect(lab.cells.first).to_contain_text("The end.")
+    expect(turn.locator(".ak-output").first).to_contain_text("shown")
+    expect(turn.locator("> .ak-markdown")).to_contain_text(HOSTILE)
+    lab.button("New session").click()
+    lab.answer("Create", HOSTILE)
+    expect(lab.sidebar.get_by_role("alert")).to_contain_text("<img src=x")
+
+    armed = "img[src], script, [onerror], [data-commandlinker-command], a[href^='javascript']"
+    expect(lab.sidebar.locator(armed)).to_have_count(0)
+    assert lab.page.evaluate("window.pwned") is None
+    assert not [url for url in requested if url.startswith(leak)]
+
+
+def test_asking_about_an_error_sends_the_cell_and_its_traceback(lab):
+    lab.open_notebook("rate = 1 / 0")
+    lab.run_cell(0)
+    expect(lab.cells.first).to_contain_text("ZeroDivisionError")
+    lab.cells.first.locator(".jp-InputPrompt").click(button="right")
+    lab.page.get_by_role("menuitem", name="Ask the Agent About This Error").click()
+    expect(lab.prompt).to_be_focused()
+    lab.page.keyboard.press("Enter")
+    lab.finished("Why does this fail")
+    prompt = lab.api.requests[0].prompt
+    assert "rate = 1 / 0" in prompt
+    assert "ZeroDivisionError: division by zero" in prompt
+
+
+def test_notebook_7_has_the_sidebar(browser, lab):
+    with browser.new_page() as page:
+        classic = Lab(page, lab.server, lab.api)
+        classic.write_notebook("")
+        classic.load(f"notebooks/{classic.notebook}")
+        classic.wait_for_kernel()
+        classic.give_model()
+        classic.command("agentkernel:show")
+        turn = classic.ask("Hello", python("print(6 * 7)"), "There.")
+        expect(turn.locator(".ak-output")).to_have_text("42")
+        classic.button("Insert as a cell").click()
+        assert classic.sources() == ["", "print(6 * 7)"]
