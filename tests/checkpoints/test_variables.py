@@ -6,10 +6,9 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_aliases_and_live_globals_survive_a_resume(session):
-    await session.turn("rows = list(range(9999))")
     await session.turn(
         "a = [1]; b = a; c = {'inner': a}; twin = [1]\n"
-        "rows = [{'n': n} for n in range(999)]; last = rows[-1]\n"
+        "rows = [{'n': n} for n in range(200_000)]; last = rows[-1]\n"
         "k = 1; f = lambda: k\n"
         "def count():\n global k; k += 1"
     )

@@ -69,9 +69,10 @@ class Process:
                 notes.append(f"The {part} was not restored: {reason_for(error)}.")
         values = {part: value for part, (value, _) in self._last.items()}
         _set_environment(values)
-        before, after = values.get(_SEARCH_PATH, ([], []))
-        sys.path[:] = [*before, *runtime.current().baseline_path, *after]
+        _set_search_path(values)
         packages.notice_changes()
+        # A cell may have imported from the folder that it started in, and then left it.
+        sys.path.append(str(runtime.current().start))
         notes += _enter(values.get(_FOLDER))
         self._modules = list(values.get(_MODULES, ()))
         for module in self._modules:
@@ -83,6 +84,8 @@ class Process:
     def finish_restoring(self) -> None:
         """Last of all, as imports and loading may draw random numbers and set variables."""
         _set_environment({part: value for part, (value, _) in self._last.items()})
+        with suppress(ValueError):
+            sys.path.pop(-1 - sys.path[::-1].index(str(runtime.current().start)))
         if _SEED in self._last:
             random.setstate(self._last[_SEED][0])
         if _NUMPY_SEED in self._last:
@@ -125,6 +128,11 @@ def _added_paths(baseline: list[str]) -> tuple[list[str], list[str]]:
     first = next((at for at, path in enumerate(paths) if path and path in baseline), len(paths))
     before, after = paths[:first], paths[first:]
     return [p for p in before if p not in baseline], [p for p in after if p not in baseline]
+
+
+def _set_search_path(values: dict[str, Any]) -> None:
+    before, after = values.get(_SEARCH_PATH, ([], []))
+    sys.path[:] = [*before, *runtime.current().baseline_path, *after]
 
 
 def _set_environment(values: dict[str, Any]) -> None:

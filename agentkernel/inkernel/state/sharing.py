@@ -47,15 +47,14 @@ class Sharing:
     def reference_counts(self) -> list[int]:
         return list(map(sys.getrefcount, self._objects.values()))
 
-    def add_last(self, name: str, pickler: Pickler, counts_before: list[int]) -> None:
-        """Like `add`, but mostly without reading the memo, which costs more than pickling does.
+    def add_last(self, name: str, counts_before: list[int]) -> None:
+        """Like `add`, while the pickler lives, but without reading its memo, which is slow.
 
         A memo refers to what it holds, so it cannot hold an object whose count stayed the same.
+        An object that only seems to be in it makes a group larger, which does no harm.
         """
         counts = zip(self._objects, counts_before, self.reference_counts(), strict=True)
-        suspects = [key for key, before, now in counts if before != now]
-        if any(map(self._matters, suspects)):
-            self._join_holders(name, pickler.memo.copy().keys() & suspects)
+        self._join_holders(name, {key for key, before, now in counts if before != now})
 
     def add_alias(self, name: str, other: str, value: Any) -> None:
         is_small = type(value) in _SCALARS or (type(value) in (str, bytes) and len(value) < _SHORT)

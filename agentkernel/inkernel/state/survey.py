@@ -18,6 +18,8 @@ from .watchdog import HungError
 
 _DEFINITIONS = (type, types.FunctionType, typing.TypeVar, type(functools.cache(len)))
 _LONGEST_REASON = 300
+_LONG_PICKLE = 1024 * 1024
+_BYTES_PER_ITEM = 10
 _THIS_PROCESS = secrets.token_hex(4)
 
 # By binding: why a value is not tried again, and the value, so that no other gets its `id`.
@@ -30,9 +32,8 @@ class Records:
     # Each under the name of its first member.
     groups: dict[str, Record] = field(default_factory=dict)
 
-    def largest(self) -> str | None:
-        saved = {name: v["value"] for name, v in self.variables.items() if v["value"]}
-        return max(saved, key=lambda name: saved[name]["stream"]["size"], default=None)
+    def sizes(self) -> dict[str, int]:
+        return {n: v["value"]["stream"]["size"] for n, v in self.variables.items() if v["value"]}
 
 
 def reason_for(error: BaseException) -> str:
@@ -67,9 +68,9 @@ class Survey:
         self._longest: tuple[int, str, Pickler] | None = None
         self._sharing = Sharing(shared.definitions)
 
-    def run(self, names: list[str], largest: str | None) -> Records:
-        """`largest` is a guess, which only saves time."""
-        last = [n for n in names if largest in self._variables and self._is_alias(n, largest)]
+    def run(self, names: list[str], sizes: dict[str, int]) -> Records:
+        """`sizes` are those of earlier pickles. They only save time."""
+        last = self._names_of_largest(names, sizes)
         while names:
             self._pickle_each(sorted(set(names).difference(last)), is_last=False)
             self._pickle_each(sorted(last), is_last=True)
@@ -82,8 +83,14 @@ class Survey:
                 records.groups[saved[0]] = {"names": saved, "parts": parts}
         return records
 
-    def _is_alias(self, name: str, other: Any) -> bool:
-        return self._variables[name] is self._variables[other]
+    def _names_of_largest(self, names: list[str], sizes: dict[str, int]) -> list[str]:
+        def likely_size(name: str) -> int:
+            value = self._variables[name]
+            items = len(value) if type(value) in (list, dict, set, tuple) else 0
+            return max(sizes.get(name, 0), items * _BYTES_PER_ITEM)
+
+        largest = max(names, key=likely_size, default="")
+        return [name for name in names if self._variables[name] is self._variables[largest]]
 
     def _pickle_each(self, names: list[str], is_last: bool) -> None:
         first_names: dict[int, str] = {}
@@ -111,8 +118,8 @@ class Survey:
                 self._hung[binding] = reason, value
             live = isinstance(error, UnsaveableError) and error.live
             return record | {"reason": reason, "live": live, "binding": binding}
-        if is_last:
-            self._sharing.add_last(name, pickler, counts)
+        if is_last and pickled["stream"]["size"] >= _LONG_PICKLE:
+            self._sharing.add_last(name, counts)
         else:
             self._sharing.add(name, pickler)
         if pickler.substituting:

@@ -37,15 +37,15 @@ class Variables:
     # a group's members, so that a value that still pickles that way keeps its stored record.
     _loaded: dict[str | frozenset[str], tuple[Record, Record]] = field(default_factory=dict)
     _hung: Hung = field(default_factory=dict)
-    _largest: str | None = None
+    _sizes: dict[str, int] = field(default_factory=dict)
 
     def survey(self, shared: Shared) -> Records:
         present = _present()
         if self._hung:
             bindings = set(map(binding_of, present.values()))
             self._hung = {key: held for key, held in self._hung.items() if key in bindings}
-        found = Survey(shared, present, self._hung).run(list(present), self._largest)
-        self._largest = found.largest()
+        found = Survey(shared, present, self._hung).run(list(present), self._sizes)
+        self._sizes = found.sizes()
         self._carried = _only(self._carried, self._carried.variables.keys() - present.keys())
         records = Records(dict(self._carried.variables), dict(self._carried.groups))
         for name, record in found.variables.items():
@@ -88,7 +88,7 @@ class Variables:
         """Load `stale` and drop what `target` lacks. Without `source`, unpickle nothing."""
         saved = {name for name, record in target.variables.items() if record["value"]}
         lost = self._clear(target, saved - stale)
-        wanted, self._largest = _only(target, saved & stale), target.largest()
+        wanted, self._sizes = _only(target, saved & stale), target.sizes()
         if source is None:
             failed = dict.fromkeys(wanted.variables, _UNTRUSTED)
         else:
@@ -122,7 +122,7 @@ class Variables:
         return lost
 
     def _remember(self, shared: Shared, stored: Records) -> None:
-        again = Survey(shared, _present(), self._hung).run(list(stored.variables), self._largest)
+        again = Survey(shared, _present(), self._hung).run(list(stored.variables), self._sizes)
         for name, record in again.variables.items():
             if record["value"]:
                 self._loaded[name] = record, stored.variables[name]
