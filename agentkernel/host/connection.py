@@ -1,14 +1,15 @@
 """The host's end of a connection: bytes in, commands run, bytes out."""
 
+import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from agentkernel.entries.session import Failure
-from agentkernel.errors import AgentKernelError, InvalidInputError
+from agentkernel.errors import AgentKernelError, InvalidInputError, LimitExceededError
 from agentkernel.host import attachment
 from agentkernel.host.call import Call
 from agentkernel.host.dispatch import dispatch
@@ -21,6 +22,8 @@ from agentkernel.protocol.results import SessionInfo
 from agentkernel.store.catalog import Catalog
 
 log = logging.getLogger(__name__)
+# Far below Python's own limit, so that what was written to the log can be read from it.
+NESTING_LIMIT = 200
 
 
 class Connection:
@@ -28,6 +31,7 @@ class Connection:
         self.host = host
         self.peer = Peer(lambda message: send(msgspec.json.encode(message)), root)
         self.session: LiveSession | None = None
+        self._opening = asyncio.Lock()
 
     def receive(self, data: bytes | str) -> None:
         try:
@@ -48,7 +52,9 @@ class Connection:
 
     async def _serve(self, request: Request) -> None:
         try:
-            result = await self._perform(decode(request.command, AnyCommand), request.id)
+            command = decode(request.command, AnyCommand)
+            _check_nesting(msgspec.structs.astuple(command))
+            result = await self._perform(command, request.id)
             self.peer.send(Response(request.id, result))
             return
         except AgentKernelError as error:
@@ -59,10 +65,12 @@ class Connection:
         self.peer.send(Response(request.id, error=failure))
 
     async def _perform(self, command: commands.Command[Any], request: int) -> Any:
+        if isinstance(command, commands.Open):
+            async with self._opening:
+                if self.session is None:
+                    return await self._open(command)
         if self.session is not None:
             return await dispatch(Call(self.host, self.session, self.peer, request), command)
-        if isinstance(command, commands.Open):
-            return await self._open(command)
         if isinstance(command, commands.ListSessions):
             settings = self.host.settings.updated(command.settings)
             catalog = Catalog.of(command.notebook, settings.storage_dir)
@@ -83,3 +91,13 @@ class Connection:
         if self.peer.gone:
             self.close()
         return session.info()
+
+
+def _check_nesting(fields: Sequence[object]) -> None:
+    level: list[Any] = [fields]
+    for _ in range(NESTING_LIMIT):
+        lists = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for each in lists for item in each if isinstance(item, dict | list)]
+        if not level:
+            return
+    raise LimitExceededError(f"A message may be nested {NESTING_LIMIT} levels deep at most.")

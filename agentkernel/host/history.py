@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agentkernel.entries import Entry, Rebase, Record, Reply
+from agentkernel.entries import Entry, Record
 from agentkernel.entries import session as logged
 from agentkernel.entries.base import Json
+from agentkernel.entries.conversation import Rebase, Reply
 from agentkernel.errors import NotFoundError
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from agentkernel.entries import Entry, Record
 from agentkernel.entries.base import Json
-from agentkernel.entries.session import StepFinished
+from agentkernel.entries.session import StepFinished, TurnStarted
 from agentkernel.host.history import Branch, History
 from agentkernel.store.blobs import Blobs
 from agentkernel.store.log import Log
@@ -24,7 +24,12 @@ class Journal:
         """Reads the whole log, so call it in a thread."""
         self.log = Log(folder / LOG_NAME)
         self.blobs = Blobs(folder)
-        self.history = History(self.log.load())
+        records = self.log.load()
+        starts = ((each.id, each.entry) for each in records if isinstance(each.entry, TurnStarted))
+        for number, (index, start) in enumerate(starts, 1):
+            if start.number != number:
+                raise self.log.damaged(index, f"should start turn {number}, not {start.number}")
+        self.history = History(records)
         self._appending = asyncio.Lock()
         self._branch: Branch | None = None
 
@@ -41,15 +46,15 @@ class Journal:
         view._branch = branch
         return view
 
-    async def append(self, *entries: Entry, parent: int | None = None, sync: bool = True) -> None:
-        """Add entries at the head, or at `parent`. History changes only once they are written."""
+    async def append(self, *entries: Entry, at: Sequence[int] = (), sync: bool = True) -> None:
+        """Add at the head, or each `at` a record. History changes once they are written."""
         # A caller that is cancelled must not leave the file ahead of the history.
-        await asyncio.shield(self._append(entries, parent, sync))
+        await asyncio.shield(self._append(entries, at, sync))
 
-    async def _append(self, entries: Sequence[Entry], parent: int | None, sync: bool) -> None:
+    async def _append(self, entries: Sequence[Entry], at: Sequence[int], sync: bool) -> None:
         async with self._appending:
             head, now = self.history.head, time.time()
-            parents = [head if parent is None else parent, *range(head + 1, head + len(entries))]
+            parents = at or range(head, head + len(entries))
             records = [
                 Record(head + 1 + index, parents[index], now, entry)
                 for index, entry in enumerate(entries)

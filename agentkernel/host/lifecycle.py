@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 
 from agentkernel.entries.session import Collected, Expired, StepFinished
 from agentkernel.errors import StoreDamagedError
@@ -70,12 +71,14 @@ async def expire_if_due(session: LiveSession, settings: Settings) -> None:
     history = session.history
     if history.expired or not history.turns or session.unused_for() < settings.expire_after:
         return
-    if not session.sandbox.running and await asyncio.to_thread(session.has_new_files):
-        await session.sandbox.secure(session.launch)
     await stop_kernel(session)
+    await session.sandbox.secure_local_files(session.launch)
+    session.paused = True
+    session.lock.announce(kernel_running=False)
     await session.journal.append(Expired())
     await session.update_card(expired=True)
-    await asyncio.to_thread(remove_tree, session.sandbox.work)
+    for folder in session.folder.glob(f"{session.sandbox.work.name}*"):
+        await asyncio.to_thread(remove_tree, folder)
     await collect_garbage(session, 0)
     log.info("Session %s expired", session.folder.name)
 
@@ -129,19 +132,22 @@ async def verify(call: Call, command: commands.Verify) -> list[str]:
                 found.append(str(error))
         return found
 
-    async with session.changing(expired_too=True):
+    async with session.standing_still():
         return await asyncio.to_thread(problems)
 
 
 async def delete(call: Call, command: commands.Delete) -> None:
     session = call.session
-    async with session.changing(expired_too=True):
+    async with session.standing_still():
         await session.sandbox.stop()
         # One rename removes the session from every listing, however the rest goes.
         doomed = session.folder.with_name(f".deleted-{session.folder.name}")
         with durable.storing(session.folder):
-            await asyncio.to_thread(durable.rename, session.folder, doomed)
+            await asyncio.to_thread(session.folder.rename, doomed)
         call.host.forget(session)
+        session.announce()
+        with suppress(OSError):
+            await asyncio.to_thread(durable.sync_folder, doomed.parent)
         for folder in doomed.parent.glob(".deleted-*"):
             await asyncio.to_thread(remove_tree, folder)
         log.info("Session %s deleted", session.folder.name)

@@ -1,16 +1,20 @@
 """A session's kernel, kept in step with the checkpoint at the head of its history."""
 
 import asyncio
+import os
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agentkernel.checkpoints import Checkpoints
 from agentkernel.checkpoints.results import Saved
 from agentkernel.entries.session import Checkpointed, Synced
-from agentkernel.errors import KernelError
+from agentkernel.errors import KernelError, StoreDamagedError
+from agentkernel.host import mending
 from agentkernel.host.journal import Journal
+from agentkernel.host.listing import stats_below
 from agentkernel.kernel.interface import Kernel, Launch
 
 
@@ -69,7 +73,26 @@ class Sandbox:
         So a checkpoint that cannot be loaded never stands in the way of leaving it.
         """
         await self._start(launch)
+        if not self._remote and self._files_at != self._journal.history.checkpoint:
+            # A move was cut off. Until it is finished, the folders match no checkpoint.
+            with suppress(StoreDamagedError):
+                await self._load(variables=False)
         await self._secure(launch)
+
+    async def secure_local_files(self, launch: Launch) -> None:
+        """With no kernel running, save what was put in the workspace. A gateway cannot see it."""
+        if await asyncio.to_thread(self.has_new_files):
+            await self.secure(replace(launch, settings=replace(launch.settings, gateway_url=None)))
+            await self.stop()
+
+    def has_new_files(self) -> bool:
+        """Whether the workspace may hold a file that no checkpoint does."""
+        top = self.work / "workspace"
+        times = [stat.st_ctime for stat in stats_below(top)]
+        # The files of a folder that was moved in keep their times.
+        with suppress(FileNotFoundError):
+            times += (os.lstat(folder).st_mtime for folder, _, _ in os.walk(top))
+        return max(times, default=0) > self._journal.history.files_seen
 
     async def save(
         self, launch: Launch, on_progress: Callable[[int], None] = lambda done: None
@@ -130,12 +153,18 @@ class Sandbox:
             ):
                 return
         await self.pause(launch)
-        if history.disk is not None and not self.work.is_dir():
+        if launch.settings.gateway_url:
+            await self.secure_local_files(launch)
+        if history.disk is not None and not any(self.work.parent.glob(f"{self.work.name}*")):
             await self._journal.append(Synced(checkpoint=None))
+        place = (self.checkpoints, history.disk, self.work)
+        dropped = await asyncio.to_thread(mending.dropped_files, *place, history.files_seen)
         self._kernel = await self._acquire(launch)
         self._files_at = None if self._remote else history.disk
+        if not self._remote:
+            await mending.put_back(*place, self.kernel, dropped)
 
-    async def _load(self) -> list[str]:
+    async def _load(self, *, variables: bool = True) -> list[str]:
         history = self._journal.history
         target = history.checkpoint
         if self._loaded and self._files_at == target:
@@ -144,7 +173,11 @@ class Sandbox:
         try:
             if self._loaded or target is not None or self._files_at is not None:
                 restored = await self.checkpoints.restore(
-                    self.kernel, target, disk=self._files_at, fresh_folders=self._files_at is None
+                    self.kernel,
+                    target,
+                    disk=self._files_at,
+                    fresh_folders=self._files_at is None,
+                    variables=variables,
                 )
                 notices = restored.notes + name_losses("Not restored", restored.lost)
             if not self._remote and history.disk != target:
@@ -152,7 +185,7 @@ class Sandbox:
         except BaseException:
             await self.stop()
             raise
-        self._files_at, self._loaded, self.dirty = target, True, False
+        self._files_at, self._loaded, self.dirty = target, variables, False
         return notices
 
     async def _save_hand_edits(self) -> None:

@@ -21,7 +21,6 @@ from agentkernel.errors import (
 from agentkernel.events import AnyEvent
 from agentkernel.host.approvals import Approvals
 from agentkernel.host.journal import Journal
-from agentkernel.host.listing import stats_below
 from agentkernel.host.masking import Secrets
 from agentkernel.host.peer import Peer, Profile
 from agentkernel.host.sandbox import Sandbox
@@ -47,7 +46,7 @@ class LiveSession:
         acquire: Callable[["LiveSession", Launch], Awaitable[Kernel]],
     ) -> None:
         """Takes the session's lock and reads its log, so call it in a thread."""
-        if links := [path for path in (folder, *folder.iterdir()) if path.is_symlink()]:
+        if links := [path for path in (folder, *folder.glob("*")) if path.is_symlink()]:
             raise StoreDamagedError(f"{links[0]} is a link, which no session holds. Remove it.")
         self.catalog, self.folder, self.card = catalog, folder, read_card(folder)
         self.project = find_project(catalog.notebook_dir)
@@ -182,6 +181,14 @@ class LiveSession:
                     self.touched = time.time()
                 self.announce()
 
+    @asynccontextmanager
+    async def standing_still(self) -> AsyncIterator[None]:
+        """Hold the session between turns without writing to it, as a full disk allows."""
+        self.check_free(expired_too=True)
+        async with self.exclusive:
+            self.check_open()
+            yield
+
     async def tell(self, *notices: str) -> None:
         """Have the model hear of these with its next message."""
         if notices:
@@ -210,11 +217,6 @@ class LiveSession:
 
     def made_here(self) -> bool:
         return self.card.seal == seal_for(self.folder)
-
-    def has_new_files(self) -> bool:
-        """Whether the workspace may hold a file that no checkpoint does."""
-        stats = stats_below(self.sandbox.work / "workspace")
-        return any(stat.st_ctime > self.history.files_seen for stat in stats)
 
     async def end_unfinished_turn(self) -> None:
         """Close a turn that a killed host or a full disk left open. Nothing is run again."""

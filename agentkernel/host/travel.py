@@ -10,7 +10,7 @@ from agentkernel.agent.interface import Outcome
 from agentkernel.checkpoints.results import Diff
 from agentkernel.entries import Record
 from agentkernel.entries.session import Moved, News, Retargeted, StateChanged, Synced
-from agentkernel.errors import InvalidInputError, NotFoundError
+from agentkernel.errors import InvalidInputError, KernelError, NotFoundError, StorageError
 from agentkernel.host.call import Call
 from agentkernel.host.history import History
 from agentkernel.host.journal import LOG_NAME
@@ -61,16 +61,22 @@ async def move(
     how: Literal["undo", "redo", "checkout"],
     through: list[int] | None = None,
 ) -> list[str]:
-    """Make `place` the head, and bring the kernel there. Redo will stop at each of `through`."""
+    """Make `place` the head, and bring the kernel there. Redo will stop at each of `through`.
+
+    It raises only if nothing has moved, so that a caller who tries again does not move twice.
+    """
     history = session.history
     check_reachable(history, place)
     has_sandbox = history.checkpoint or history.checkpoint_at(place) or session.sandbox.running
     if has_sandbox:
         await session.sandbox.secure(session.launch)
-    for stop in (*(through or ()), place):
-        await session.journal.append(Moved(how=how), parent=stop, sync=stop == place)
+    stops = [*(through or ()), place]
+    await session.journal.append(*[Moved(how=how)] * len(stops), at=stops)
     logger.info("Session %s: %s to turn %d", session.folder.name, how, history.turn)
-    return await session.sandbox.ready(session.launch) if has_sandbox else []
+    try:
+        return await session.sandbox.ready(session.launch) if has_sandbox else []
+    except (KernelError, StorageError) as error:
+        return [f"The {how} is recorded, and the next turn will finish it. {error}"]
 
 
 def check_reachable(history: History, place: int) -> None:
@@ -85,7 +91,7 @@ async def fork(call: Call, command: commands.Fork) -> SessionInfo:
     session, history = call.session, call.session.history
     check_name(command.name)
     async with session.changing(call.profile):
-        if session.sandbox.running or await asyncio.to_thread(session.has_new_files):
+        if session.sandbox.running or await asyncio.to_thread(session.sandbox.has_new_files):
             await session.sandbox.secure(session.launch)
         place = history.head if command.at is None else history.after(command.at)
         check_reachable(history, place)
@@ -154,7 +160,10 @@ async def compare(call: Call, command: commands.Compare) -> Diff:
 
 
 async def _arrived(session: LiveSession, notices: list[str]) -> Position:
-    await session.tell(*notices)
+    try:
+        await session.tell(*notices)
+    except StorageError:
+        session.owed_notices += notices
     position = session.position()
     position.notices = notices
     return position

@@ -5,13 +5,21 @@ import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from agentkernel import events
 from agentkernel.agent.interface import Outcome
 from agentkernel.checkpoints import transfer
-from agentkernel.entries.session import Cell, Failure, News, TurnEnded, TurnKind, TurnStarted
+from agentkernel.entries.session import (
+    Cell,
+    Failure,
+    News,
+    StepFinished,
+    TurnEnded,
+    TurnKind,
+    TurnStarted,
+)
 from agentkernel.errors import AgentKernelError, KernelError
 from agentkernel.host.call import Call
 from agentkernel.host.sandbox import name_losses
@@ -19,6 +27,7 @@ from agentkernel.host.views import turn_view
 from agentkernel.turns import Turn
 
 log = logging.getLogger(__name__)
+_NOT_SAVED = "The turn's variables were not saved."
 
 
 class ActiveTurn:
@@ -57,12 +66,15 @@ class ActiveTurn:
     async def resume(self, *, by_hand: bool) -> list[str]:
         sandbox, launch = self.session.sandbox, self.session.launch
         if sandbox.running:
-            return await sandbox.ready(launch, by_hand=by_hand)
+            with suppress(KernelError):  # It may have died a moment ago. No step has run yet.
+                return await sandbox.ready(launch, by_hand=by_hand)
         notices = []
         if sandbox.died:
+            # In a turn, the step that it died in has given the cause.
+            cause = f" {sandbox.kernel.death}" if by_hand else ""
             notices.append(
-                "The kernel died. A new one has the variables of the last checkpoint, and the "
-                "files as they were left. Nothing was run again."
+                f"A new kernel replaces the one that died.{cause} It has the variables of the last "
+                "checkpoint, and the files as they were left. Nothing was run again."
             )
         label = "Resuming" if self.session.history.checkpoint else "Starting the kernel"
         with self.block("resuming", label):
@@ -96,13 +108,23 @@ class ActiveTurn:
 
     async def checkpoint(self) -> None:
         await self.settle()
-        sandbox = self.session.sandbox
+        sandbox, lost_to = self.session.sandbox, None
         if sandbox.died:
+            if sandbox.dirty and not self._last_step_failed():
+                lost_to = sandbox.kernel.death
             # Files that the last step wrote belong to this turn, and undo must take them back.
             await self.use_kernel()
         if sandbox.dirty and sandbox.running:
             with self.block("saving", "Saving") as show:
                 await self._save(lambda done: show(f"Saving {done / 1e6:,.0f} MB"))
+        if lost_to:
+            raise KernelError(f"{_NOT_SAVED} {lost_to}")
+
+    def _last_step_failed(self) -> bool:
+        history = self.session.history
+        records = reversed(history.records[history.span(self.view.number).first :])
+        steps = (each.entry for each in records if isinstance(each.entry, StepFinished))
+        return next((step.is_error for step in steps), False)
 
     async def _save(self, on_progress: Callable[[int], None]) -> None:
         sandbox = self.session.sandbox
@@ -110,7 +132,7 @@ class ActiveTurn:
         try:
             saved = await sandbox.save(self.session.launch, on_progress)
         except KernelError as error:
-            raise KernelError(f"The turn's variables were not saved. {error}") from error
+            raise KernelError(f"{_NOT_SAVED} {error}") from error
         fresh = {name: why for name, why in saved.unsaved.items() if known.get(name) != why}
         await self.notice(*name_losses("Not saved, so gone after a pause or an undo", fresh))
         self.session.emit(events.Checkpoint(unsaved=saved.unsaved))

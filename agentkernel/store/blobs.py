@@ -1,13 +1,12 @@
 """Images, big outputs and delivered values: files named by their SHA-256."""
 
 import hashlib
-import os
 import re
-import shutil
 from pathlib import Path
 
 from agentkernel.errors import StoreDamagedError
 from agentkernel.store import durable
+from agentkernel.store.packs import link_or_copy
 
 
 class Blobs:
@@ -52,8 +51,9 @@ class Blobs:
     def discard(self, names: set[str]) -> int:
         """Returns the bytes freed."""
         freed = self.size(names)
-        for name in names & self.names():
-            (self.folder / name).unlink()
+        with durable.storing(self.folder):
+            for name in names & self.names():
+                (self.folder / name).unlink()
         return freed
 
     def share(self, other: "Blobs") -> None:
@@ -61,8 +61,5 @@ class Blobs:
         with durable.storing(other.folder):
             durable.make_folder(other.folder)
             for name in self.names():
-                try:
-                    os.link(self.folder / name, other.folder / name)
-                except OSError:
-                    shutil.copyfile(self.folder / name, other.folder / name)
+                link_or_copy(self.folder / name, other.folder / name)
             durable.sync_folder(other.folder)

@@ -7,7 +7,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,12 @@ import msgspec
 from filelock import FileLock
 from jupyter_core.paths import jupyter_data_dir
 
-from agentkernel.errors import AlreadyExistsError, InvalidInputError, StoreDamagedError
+from agentkernel.errors import (
+    AlreadyExistsError,
+    InvalidInputError,
+    SessionNotFoundError,
+    StoreDamagedError,
+)
 from agentkernel.store import durable
 
 STORE_NAME = ".agentkernel"
@@ -46,11 +51,12 @@ def check_name(name: str) -> None:
 def read_card(folder: Path) -> Card:
     path = folder / "session.json"
     try:
-        return msgspec.json.decode(path.read_text("utf-8-sig"), type=Card)
-    except ValueError as error:
-        raise StoreDamagedError(
-            f"{path} is damaged ({error}). Put it back from a backup, or move {folder} away."
-        ) from None
+        with durable.reading(path):
+            return msgspec.json.decode(path.read_text("utf-8-sig"), type=Card)
+    except StoreDamagedError:
+        if any(folder.glob("log.*")):
+            raise
+        raise SessionNotFoundError(f"The session in {folder} was deleted.") from None
 
 
 def write_card(folder: Path, card: Card) -> None:
@@ -78,13 +84,21 @@ def seal_for(folder: Path) -> str:
 
 def stored_sessions(store: Path) -> dict[Path, Card]:
     """Every session in a store, oldest first."""
-    cards = {}
+    return dict(sorted(_cards(store), key=lambda item: item[1].created))
+
+
+def _cards(store: Path) -> Iterator[tuple[Path, Card]]:
+    """Damage is raised last, so that it does not keep an intact session from being found."""
+    damage = None
     for folder in store.glob("[0-9a-f]" * 16):
         try:
-            cards[folder] = read_card(folder)
-        except FileNotFoundError:  # It was deleted since the folder was listed.
+            yield folder, read_card(folder)
+        except SessionNotFoundError:
             continue
-    return dict(sorted(cards.items(), key=lambda item: item[1].created))
+        except StoreDamagedError as error:
+            damage = error
+    if damage:
+        raise damage
 
 
 @dataclass(frozen=True)
@@ -116,7 +130,10 @@ class Catalog:
         return {folder: card for folder, card in everything if card.notebook == self.key}
 
     def find(self, name: str) -> Path | None:
-        return next((folder for folder, card in self.sessions().items() if card.name == name), None)
+        for folder, card in _cards(self.store):
+            if (card.notebook, card.name) == (self.key, name):
+                return folder
+        return None
 
     def create(self, name: str, fill: Callable[[Path], None], *, trusted: bool = True) -> Path:
         """Make a session whole or not at all. `fill` writes its content into the folder given."""
@@ -130,8 +147,11 @@ class Catalog:
                 card = Card(name=name, notebook=self.key, created=time.time(), seal=seal)
                 write_card(draft, card)
                 durable.rename(draft, folder)
-            finally:
+            except BaseException:
+                with suppress(OSError):  # It has its name already if only the last sync failed.
+                    folder.rename(draft)
                 shutil.rmtree(draft, ignore_errors=True)
+                raise
         return folder
 
     def adopt(self, folder: Path, name: str) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agentkernel.errors import StorageError
+from agentkernel.errors import StorageError, StoreDamagedError
 
 
 @contextmanager
@@ -19,6 +19,18 @@ def storing(where: Path) -> Iterator[None]:
             f"Cannot write to {where}: {error.strerror or error}. Make room or grant access "
             "there, or point the storage_dir setting at a folder that you can write."
         ) from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Explain why a file that every session has cannot be read."""
+    try:
+        yield
+    except (OSError, ValueError, RecursionError) as error:
+        raise StoreDamagedError(
+            f"{path} is damaged or cannot be read ({getattr(error, 'strerror', error)}). "
+            f"Put it back from a backup, or move {path.parent} away."
+        ) from None
 
 
 def write(descriptor: int, data: bytes | memoryview) -> None:
@@ -50,7 +62,11 @@ def make_folder(folder: Path) -> None:
     """Create a folder that only its user can enter."""
     if not folder.is_dir():
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sync_folder(folder.parent)
+        try:
+            sync_folder(folder.parent)
+        except OSError:
+            folder.rmdir()  # The next caller would take it for durable.
+            raise
 
 
 @contextmanager

@@ -37,14 +37,15 @@ class Log:
         self.set_aside: Path | None = None
         self._size = 0
         self._lacks_newline = False
+        self._unsynced = b""
 
     def load(self) -> list[Record]:
         records: list[Record] = []
         torn = b""
-        with self.path.open("rb") as file:
+        with durable.reading(self.path), self.path.open("rb") as file:
             for raw in file:
                 if torn:
-                    raise self._damaged(len(records), "fails its checksum")
+                    raise self.damaged(len(records), "fails its checksum")
                 # An editor or a checkout on Windows may have added a BOM and carriage returns.
                 line = raw.removeprefix(codecs.BOM_UTF8).rstrip(b"\r\n")
                 if line and not line.startswith(_PREFIX % zlib.crc32(line[_PREFIX_SIZE:])):
@@ -55,7 +56,7 @@ class Log:
                 self._size += len(raw)
                 self._lacks_newline = not raw.endswith(b"\n")
         if not records:
-            raise self._damaged(0, "is not a header")
+            raise self.damaged(0, "is not a header")
         if torn:
             self.set_aside = self.path.with_name(f"torn-{len(records)}-{zlib.crc32(torn):08x}")
             with durable.storing(self.path.parent):
@@ -69,21 +70,25 @@ class Log:
         with durable.storing(self.path.parent), self.path.open("r+b", buffering=0) as file:
             try:
                 if file.seek(0, os.SEEK_END) > self._size:
-                    file.truncate(file.seek(self._size))
-                durable.write(file.fileno(), data)
+                    file.truncate(self._size)
+                # After a failed sync, Linux takes the pages as written and never tries them again.
+                again = self._unsynced if sync else b""
+                file.seek(self._size - len(again))
+                durable.write(file.fileno(), again + data)
                 if sync:
                     durable.sync(file.fileno())
             except OSError:
                 file.truncate(self._size)
                 raise
         self._size += len(data)
+        self._unsynced = b"" if sync else self._unsynced + data
         self._lacks_newline = False
 
     def _parse(self, line: bytes, index: int) -> Record:
         try:
             record = _decode_record(line)
         except (ValueError, RecursionError) as error:
-            raise self._damaged(index, f"is not a record ({error})") from None
+            raise self.damaged(index, f"is not a record ({error})") from None
         if isinstance(record.entry, Header) and record.entry.format > FORMAT_VERSION:
             raise StoreDamagedError(
                 f"{self.path} has format {record.entry.format}, and this release reads up to "
@@ -94,10 +99,10 @@ class Log:
         else:
             in_place = record.parent is not None and 0 <= record.parent < index
         if record.id != index or not in_place:
-            raise self._damaged(index, "is out of place: a line is missing or repeated")
+            raise self.damaged(index, "is out of place: a line is missing or repeated")
         return record
 
-    def _damaged(self, index: int, what: str) -> StoreDamagedError:
+    def damaged(self, index: int, what: str) -> StoreDamagedError:
         return StoreDamagedError(
             f"Line {index + 1} of {self.path} {what}. Nothing was changed. Put the file back from "
             "a backup, or keep a copy and cut it off before that line to open the earlier turns."
