@@ -21,7 +21,7 @@ by_region = sales.groupby("region")["revenue"].sum().sort_values(ascending=False
 by_region.to_csv("by_region.csv")
 by_region.round().to_frame()"""
 DAMAGE = """\
-sales.drop(sales.index[sales["revenue"] < 500], inplace=True)
+sales = sales[sales["revenue"] >= 500]
 !rm by_region.csv
 len(sales)"""
 PROFILE = """\

@@ -17,8 +17,7 @@ async def configure(call: Call, command: commands.Configure) -> None:
         raise InvalidInputError("Settings come from the server's configuration or the notebook.")
     profile = call.peer.profile = call.host.profile(context)
     call.host.contexts[session.catalog.notebook] = context
-    session.secrets.learn(context.credentials)
-    session.secrets.learn(context.environ, profile.settings.pass_env)
+    session.secrets.learn_from(profile)
     system = profile.settings.system
     if "system" in context.settings and system != (session.history.template or ""):
         async with session.changing(expired_too=True):

@@ -6,6 +6,7 @@ Files are read from the checkpoint, so the host never follows a path that the ag
 import asyncio
 import posixpath
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from agentkernel.checkpoints import transfer
@@ -41,7 +42,10 @@ async def workspace(call: Call, command: commands.Workspace) -> str:
     laid_out = session.history.disk == session.history.checkpoint and session.workspace.is_dir()
     if not (laid_out or session.running or session.history.expired):
         async with session.changing(call.profile):
-            session.owed_notices += await session.sandbox.ready(session.launch)
+            launch = session.launch
+            # A gateway's folders are out of reach, so a local kernel lays out a copy.
+            local = replace(launch, settings=replace(launch.settings, gateway_url=None))
+            session.owed_notices += await session.sandbox.ready(local)
     return str(session.workspace)
 
 

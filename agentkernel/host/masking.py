@@ -4,10 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, cast
 
+from agentkernel.host.peer import Profile
+from agentkernel.protocol import door
+
 T = TypeVar("T")
 _CREDENTIALS = (
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
+    door.VARIABLE,
     "JUPYTER_TOKEN",
     "JUPYTERHUB_API_TOKEN",
     "JUPYTER_GATEWAY_AUTH_TOKEN",
@@ -22,6 +26,10 @@ class Secrets:
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
         self.learn(os.environ)
+
+    def learn_from(self, profile: Profile) -> None:
+        self.learn(profile.context.credentials)
+        self.learn(profile.context.environ, profile.settings.pass_env)
 
     def learn(self, environ: Mapping[str, str], also: Iterable[str] = ()) -> None:
         for name in (*_CREDENTIALS, *also):

@@ -43,6 +43,8 @@ class Host:
         """`address` is set when the host is a server, which outlives its clients."""
         self.settings = settings
         self.address = address
+        # A server's own, by the variables that stand for them. They are only ever masked.
+        self.credentials: dict[str, str] = {}
         self.sessions: dict[Path, LiveSession] = {}
         # What each notebook's client last brought, for the turns of clients that bring nothing.
         self.contexts: dict[Path, Context] = {}
@@ -53,6 +55,7 @@ class Host:
         self.pool = KernelPool()
         # A server sets this, to tell which notebook one of its kernels belongs to.
         self.notebook_of: Callable[[str], Awaitable[str | None]] | None = None
+        self._said_unprotected = False
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timers: dict[LiveSession, asyncio.TimerHandle] = {}
         self._spare_timer: asyncio.TimerHandle | None = None
@@ -77,6 +80,8 @@ class Host:
                 session = self.sessions[folder] = await asyncio.to_thread(LiveSession, *opening)
             session.peers.append(peer)
         self.stores[catalog.store] = profile.context
+        session.secrets.learn(self.credentials)
+        session.secrets.learn_from(profile)
         try:
             if not session.running:
                 async with session.holding():
@@ -193,9 +198,13 @@ class Host:
         self.schedule(session, wait)
 
     async def _acquire(self, session: LiveSession, launch: Launch) -> Kernel:
+        session.secrets.learn_from(session.profile)
         await _check_trust(session, launch.settings)
         await self._make_room(launch.settings.max_kernels)
         kernel = await self.pool.acquire(launch, session.sandbox.work)
+        if kernel.isolation.mode == "none" and launch.settings.isolation == "auto":
+            session.owed_notices += [] if self._said_unprotected else [kernel.isolation.summary]
+            self._said_unprotected = True
         session.paused = False
         session.lock.announce(kernel_running=True)
         logger.info("Session %s active", session.folder.name)

@@ -106,7 +106,7 @@ def _sources(turn: Turn, part: Prose | Step) -> list[object]:
 def _bundle(source: object) -> Bundle:
     match source:
         case ("text", str(text)):
-            return {"text/html": markup.markdown_html(text), "text/plain": text}, {}
+            return _html(f'<div style="margin-top: 6px">{markup.markdown_html(text)}</div>', text)
         case ("reasoning", str(text)):
             folded = f"<summary>Thinking</summary>{markup.markdown_html(text)}"
             return _html(f'<details style="{_QUIET}">{folded}</details>', f"Thinking: {text}")

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from agentkernel.models.interface import ModelFailure
 
 LONGEST_WAIT = 60.0
+# The type of error with which `agentkernel.testing` answers when its script fails.
+SCRIPT_ERROR = "agentkernel_script_error"
 # An error in mid-stream comes after a 200, so its type stands in for the status.
 _STATUSES = {
     "invalid_request_error": 400,
@@ -33,6 +35,8 @@ def explain(
         status = _STATUSES.get(kind or "", 500)
     said = " ".join(said.split())[:400].rstrip(".")
     lowered = said.lower()
+    if kind == SCRIPT_ERROR:
+        return ModelFailure("MODEL_ERROR", f"The scripted model has no reply: {said}.")
     if status == 401:
         message = "The model's server did not accept the key. Check ANTHROPIC_API_KEY."
         return ModelFailure("AUTHENTICATION_FAILED", message)

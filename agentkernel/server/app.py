@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import signal
+import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +54,10 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
 
     async def _start_jupyter_server_extension(self, serverapp: Any) -> None:
         self._door = await asyncio.start_server(self._admit, sock=self._listener, backlog=512)
+        # JupyterHub stops a server by SIGINT. With no terminal, that would skip `stop_extension`.
+        unhandled = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        if unhandled and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGINT, lambda *_: serverapp.stop(from_signal=True))
 
     @property
     def service(self) -> "Service":

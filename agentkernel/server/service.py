@@ -64,6 +64,10 @@ class Service:
     def __init__(self, server: ServerApp, settings: Settings, address: str) -> None:
         self.host = Host(settings, address)
         self.host.notebook_of = self._notebook_of
+        self.host.credentials = {
+            "JUPYTER_TOKEN": getattr(server.identity_provider, "token", ""),
+            "JUPYTER_GATEWAY_AUTH_TOKEN": server.gateway_config.auth_token or "",
+        }
         self.root = Path(server.root_dir).resolve()
         self._server = server
         self._index = Index()

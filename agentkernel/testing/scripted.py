@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Self
 
+from agentkernel.models.failures import SCRIPT_ERROR
 from agentkernel.testing.script import Call, Reply, Request
 from agentkernel.testing.wire import (
     Exchange,
@@ -71,7 +72,7 @@ class ScriptedModel:
             reply = self.summary if request.wants_summary else self._replies.popleft()
         except IndexError:
             if self._responder is None:
-                raise LookupError("it has no more replies") from None
+                raise LookupError("its list has no more replies") from None
             reply = self._responder
         return reply(request) if callable(reply) else reply
 
@@ -87,8 +88,9 @@ class ScriptedModel:
             usage = {"input_tokens": 0, "output_tokens": 0}
             events = list(stream_events(request.body["model"], blocks, usage))
         except Exception as error:
-            message = f"The script failed: {error!r}"
-            exchange.send_json(400, error_body("invalid_request_error", message))
+            # A plain LookupError is how a script says that it has nothing for this request.
+            message = str(error) if type(error) is LookupError else repr(error)
+            exchange.send_json(400, error_body(SCRIPT_ERROR, message))
             return
         exchange.begin_stream()
         for event in events:

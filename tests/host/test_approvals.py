@@ -1,4 +1,5 @@
 from tests.support.fake_api import python
+from tests.support.waiting import output_of
 
 
 def test_with_nobody_to_ask_the_step_is_not_run(open_session, api):
@@ -38,3 +39,18 @@ def test_a_stream_can_answer_or_interrupt_and_a_snapshot_holds_the_request(open_
             session.interrupt()
     assert (session.turns[0].status, list(session.variables())) == ("interrupted", ["a"])
     assert session.run("Go on").status == "ok"
+
+
+def test_a_system_with_no_isolation_says_so_once_and_asks_by_default(notebook, api):
+    program = """
+        import sys
+        from agentkernel import Session
+        from agentkernel.kernel import isolation
+        isolation._obstacle = lambda mode, network: "this system has none"
+        for _ in range(2):
+            with Session.open(sys.argv[1], base_url=sys.argv[2]) as session:
+                print(str(session.run("Set x").parts).count("No isolation"))
+    """
+    api.add(python("x = 1"))
+    assert output_of(program, notebook, api.url).split() == ["1", "0"]
+    assert 'approval is "ask"' in api.requests[1].results[0]

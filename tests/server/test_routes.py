@@ -185,3 +185,8 @@ def test_everything_is_there_after_the_server_restarts(tmp_path, api, ending):
     with server, session:
         assert execute(server, route, "x, open('f').read()") == "(42, 'file')"
         assert session.turns[0].prompt == "Store"
+
+
+def test_the_servers_token_is_masked(server):
+    route = server.session("token.ipynb")
+    assert execute(server, route, f"print({server.token!r})").strip() == "[JUPYTER_TOKEN]"
