@@ -6,6 +6,8 @@ Tokens, certificates and timeouts come from jupyter_server's `GatewayClient`.
 import asyncio
 import json
 import os
+import socket
+import sys
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -98,10 +100,17 @@ class Channel:
     async def read(self) -> Message | None:
         """The next message that makes sense, or None when the line is down."""
         while self._socket and (data := await self._socket.read_message()) is not None:
+            self._acknowledge()
             with suppress(Exception):  # Nothing about a message's shape can be relied on.
                 big = len(data) > _PARSE_IN_THREAD
                 return await asyncio.to_thread(_parse, data) if big else _parse(data)
         return None
+
+    def _acknowledge(self) -> None:
+        """A gateway holds back a small message until the last is acknowledged, 40 ms later."""
+        stream = self._socket.protocol.stream if self._socket and self._socket.protocol else None
+        if sys.platform == "linux" and stream and not stream.closed():
+            stream.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     async def _ask(self, method: str, action: str = "", **options: Any) -> bytes:
         url = url_path_join(self._url, self._path, action).rstrip("/")
