@@ -48,10 +48,9 @@ def compare(manifests: Manifests, a: Root, b: Root) -> Diff:
         packages = _changes((pair for pair in pairs if pair[1] != pair[2]), str, _arrow)
 
     shapes = {name: new.description.shape for name, _, new in rebound if new}
-    # In a short list, data matters most and imports least.
-    ranked = sorted(
-        variables.signed(), key=lambda c: (not shapes.get(c[1]), c[2].startswith("module "))
-    )
+    # In one line, data matters most and imports not at all.
+    notable = (change for change in variables.signed() if not change[2].startswith("module "))
+    ranked = sorted(notable, key=lambda change: not shapes.get(change[1]))
     parts = [
         [
             f"{sign}{name} ({shapes[name]})" if shapes.get(name) else sign + name

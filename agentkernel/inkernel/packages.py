@@ -27,7 +27,7 @@ _KERNEL_ITSELF = {"IPython", "ipykernel", "jupyter_client", "jupyter_core", "tra
 _KERNEL_ITSELF |= {"zmq", "tornado", "cloudpickle", "psutil", "matplotlib_inline"}
 
 _base_programs = os.path.dirname(sys.executable)
-_loaded_before_adoption: set[str] = set()
+loaded_before_adoption: set[str] = set()
 _read_path_files = {_BASE_LINK}
 stamps = Stamps()
 
@@ -56,7 +56,7 @@ def enter() -> None:
     sys.executable = str(here.packages / "bin" / "python")
     if spawn := sys.modules.get("multiprocessing.spawn"):
         spawn.set_executable(sys.executable)
-    _loaded_before_adoption.update(name.partition(".")[0] for name in sys.modules)
+    loaded_before_adoption.update(name.partition(".")[0] for name in sys.modules)
     notice_changes()
 
 
@@ -109,8 +109,8 @@ def _bundled_pip() -> list[str]:
 
 def _unload_base_version(package: str) -> None:
     """Let the session's own version of a package win over the one that IPython imported."""
-    if package in _loaded_before_adoption - _KERNEL_ITSELF - sys.stdlib_module_names:
-        _loaded_before_adoption.remove(package)
+    if package in loaded_before_adoption - _KERNEL_ITSELF - sys.stdlib_module_names:
+        loaded_before_adoption.remove(package)
         for name in [name for name in sys.modules if name.partition(".")[0] == package]:
             del sys.modules[name]
 

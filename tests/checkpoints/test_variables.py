@@ -35,7 +35,7 @@ async def test_what_cannot_be_saved_is_named_and_costs_only_itself(session):
     await session.save(limit=10**6)
     unsaved = session.saved.unsaved
     assert set(unsaved) == {
-        *("numbers", "big", "closed", "nested", "db", "line", "child", "done"),
+        *("numbers", "big", "nested", "db", "line", "child", "done"),
         *("Locked", "instance", "quits"),
     }
     assert "generator" in unsaved["numbers"] and "checkpoint_limit" in unsaved["big"]
@@ -44,7 +44,8 @@ async def test_what_cannot_be_saved_is_named_and_costs_only_itself(session):
     assert "numbers" in session.checkpoints.variables(session.at)
 
     assert (await session.resume()).lost == unsaved
-    assert await session.run("kept, corner.sum().item(), 'closed' in dir()") == "([1], 3.0, False)"
+    assert await session.run("kept, corner.sum().item()") == "([1], 3.0)"
+    assert await session.run("closed.name, closed.mode, closed.closed") == "('o.csv', 'w', True)"
     assert (session.workspace / "o.csv").read_text() == "data"
 
 

@@ -29,7 +29,7 @@ class Imported:
         if len(sys.modules) != self._module_count:
             self._module_count = len(sys.modules)
             loaded = {name for name in list(sys.modules) if "." not in name}
-            names |= loaded - packages._loaded_before_adoption - _OURS
+            names |= loaded - packages.loaded_before_adoption - _OURS
         by_folder: dict[str, set[str]] = {}
         for name in names - self._looked_up - _NOT_THIRD_PARTY:
             self._looked_up.add(name)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os
 import sys
 import types
 from collections.abc import Callable
@@ -77,6 +78,14 @@ def dispatcher(default: Callable[..., Any]) -> Any:
 def register_all(dispatching: Any, registry: dict[type, Any]) -> None:
     for kind, implementation in registry.items():
         dispatching.register(kind, implementation)
+
+
+def closed_file(name: Any, mode: str, unbuffered: bool) -> Any:
+    """The file that it names is never touched."""
+    with open(os.devnull, mode.replace("x", "w"), 0 if unbuffered else -1) as file:
+        binary = getattr(file, "buffer", file)
+        getattr(binary, "raw", binary).name = name
+    return file
 
 
 def blank(kind: type) -> Any:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # Returns what `__reduce__` would, or NotImplemented for the usual way.
 Reducer = Callable[["Pickler", Any], Any]
 
+_PLAIN_FILES = (io.TextIOWrapper, io.BufferedReader, io.BufferedWriter, io.FileIO)
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
 _OPTIONAL_ATTRIBUTES = ("__defaults__", "__kwdefaults__", "__annotations__", "__type_params__")
 
@@ -153,6 +154,9 @@ def _file(_: "Pickler", file: Any) -> Any:
     for name in ("stdout", "stderr"):
         if file is getattr(sys, name):
             return rebuild.member, ("sys", name)
+    if file.closed and type(file) in _PLAIN_FILES and hasattr(file, "mode"):
+        # What `with open(…) as f` leaves behind. It holds nothing, so it is not worth a warning.
+        return rebuild.closed_file, (file.name, file.mode, type(file) is io.FileIO)
     if file.closed:
         raise UnsaveableError("a closed file is not saved")
     raise UnsaveableError("an open file cannot be saved", live=True)
