@@ -61,6 +61,8 @@ class Sandbox:
     async def ready(self, launch: Launch, *, by_hand: bool = True) -> list[str]:
         """Have a kernel at the head's checkpoint. Files that differ are the user's, `by_hand`."""
         await self._start(launch)
+        if not self._loaded:  # Variables may need the project's own modules to load.
+            await self.kernel.prepare(launch)
         notices = await self._load()
         await self.kernel.prepare(launch)
         if by_hand and not self.dirty:

@@ -99,8 +99,12 @@ class Travels(RuleBasedStateMachine):
     @rule(cell=st.sampled_from(CELLS), name=NAMES, other=NAMES)
     def execute(self, cell, name, other):
         code = cell.format(name, other, next(self.numbers))
-        self.take_turn(code, lambda: exec(code, self.now.variables))
-        del self.now.variables["__builtins__"]
+
+        def change():
+            exec(code, self.now.variables)
+            del self.now.variables["__builtins__"]
+
+        self.take_turn(code, change)
 
     @rule(path=st.sampled_from(["a.txt", "b.txt", "deep/c.txt"]))
     def write_or_remove_a_file(self, path):

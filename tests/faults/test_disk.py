@@ -54,7 +54,7 @@ def power_cut(disk, notebook, tmp_path):
 
 
 def each_fault(disk, faults=FAULTS):
-    """Yields the next fault to enter and its words, until an action ends before its fault."""
+    """Yields each fault ever later, until an action ends before it strikes."""
     for number, persistently in faults:
         for nth in itertools.count(1):
             fault = Fault(disk, nth, number, persistently)
@@ -137,7 +137,8 @@ def test_undo_happens_whole_or_is_refused(session, disk, power_cut):
 
 
 def test_a_fork_is_made_whole_or_not_at_all(session, disk, notebook, power_cut):
-    session.execute(STEP.format(1, 9000))
+    notebook.with_name("mylib.py").write_text("class Thing: size = 7")
+    session.execute(STEP.format(1, 9000) + "import mylib; thing = mylib.Thing()")
     turns = outline(session.turns)
     for failing in each_fault(disk):
         fork = failing.during(session.fork, "other")
@@ -147,7 +148,9 @@ def test_a_fork_is_made_whole_or_not_at_all(session, disk, notebook, power_cut):
             copy = power_cut()
             assert reopened(copy, "other") == reopened(copy) == turns
             fork.delete()
-    assert look(session.fork("other")) == look(session) == ([0, 1], [0, 1])
+    with session.fork("other") as fork:
+        assert look(fork) == look(session) == ([0, 1], [0, 1])
+        assert fork.execute("thing.size").text == "7"
 
 
 def test_gc_keeps_the_last_checkpoint(session, disk, notebook, power_cut, capsys):
