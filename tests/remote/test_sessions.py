@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from agentkernel import InvalidInputError
+from agentkernel.cli import main
 from tests.support.fake_api import python
 from tests.support.kernels import make_wheel, write_files
 from tests.support.waiting import until
@@ -52,6 +53,12 @@ def test_an_interrupt_keeps_what_the_step_had_done(session, api):
             session.interrupt()
     assert session.turns[-1].status == "interrupted"
     assert session.execute("early, 'late' in dir()").text == "(1, False)"
+
+
+def test_the_status_is_the_running_kernels_whatever_the_askers_settings(session, notebook, capsys):
+    session.execute("x = 1")
+    assert main(["status", str(notebook)]) == 0
+    assert "The gateway's own isolation is in force" in capsys.readouterr().out
 
 
 def test_packages_come_back_after_a_pause_and_go_with_an_undo(open_session, gateway, notebook):
@@ -105,6 +112,14 @@ def test_a_session_moves_to_the_gateway_and_back(open_session, gateway):
     assert not runs_on(gateway, session)
     files = {"before": "mine", "kept": "2", "meanwhile": "mine", "new": "2"}
     assert session.execute(look).text == repr((2, 4, files))
+
+
+def test_the_workspace_is_a_local_copy_that_takes_files_along(session):
+    session.execute("x = 1\n!printf theirs > made")
+    workspace = session.workspace
+    assert (workspace / "made").read_text() == "theirs"
+    (workspace / "given").write_text("mine")
+    assert session.execute("x, open('given').read()").text == "(1, 'mine')"
 
 
 def test_expiry_on_the_gateway_keeps_a_file_placed_by_hand(open_session, gateway):
