@@ -2,6 +2,8 @@ import { Time } from '@jupyterlab/coreutils';
 
 import type { Usage } from './protocol';
 
+const CLIP_CHARACTERS = 4000;
+
 export function bytes(size: number): string {
   const units = ['B', 'kB', 'MB', 'GB', 'TB'];
   const power = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), units.length - 1);
@@ -42,4 +44,11 @@ export function tokens(usage: Usage): { total: string; detail: string } | null {
 
 export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** The start and the end of a long text, which nbformat may give as a list of lines. */
+export function clipped(lines: string | string[]): string {
+  const text = Array.isArray(lines) ? lines.join('') : lines;
+  const half = CLIP_CHARACTERS / 2;
+  return text.length <= 2 * half ? text : `${text.slice(0, half)}\n[…]\n${text.slice(-half)}`;
 }

@@ -10,6 +10,7 @@ import { addCommands } from './commands';
 import { Server } from './host/server';
 import { NotebookAgent } from './notebook/agent';
 import { acceptInserts } from './notebook/kernel';
+import { markPrompts } from './notebook/prompts';
 import { Markdown } from './render/markdown';
 import { untrustedRegistry } from './render/outputs';
 import { Sidebar } from './sidebar';
@@ -56,8 +57,10 @@ async function activate(
 
   sidebar.follow(notebooks.currentWidget);
   notebooks.currentChanged.connect((_, panel) => sidebar.follow(panel));
-  notebooks.forEach(acceptInserts);
-  notebooks.widgetAdded.connect((_, panel) => acceptInserts(panel));
+  for (const equip of [acceptInserts, markPrompts]) {
+    notebooks.forEach(equip);
+    notebooks.widgetAdded.connect((_, panel) => equip(panel));
+  }
 
   addCommands(app, sidebar, notebooks);
   Object.values(CommandId).forEach(command => palette?.addItem({ command, category: 'Agent' }));

@@ -65,6 +65,7 @@ def test_a_turn_from_a_cell_shows_in_both_places_and_either_stop_button_ends_one
     lab.cells.first.get_by_role("button", name="Insert as a cell").click()
     expect(lab.cells).to_have_count(3)
     assert lab.sources()[1] == "total = 6 * 7"
+    expect(lab.page.locator(".ak-promptCell")).to_contain_text(["Count", "Wait"])
 
     lab.api.add(python(SLOW))
     lab.run_cell(2)
@@ -278,6 +279,14 @@ def test_hostile_text_is_inert_in_the_cell_and_the_sidebar(lab):
     expect(lab.sidebar.locator(armed)).to_have_count(0)
     assert lab.page.evaluate("window.pwned") is None
     assert not [url for url in requested if url.startswith(leak)]
+
+
+def test_a_flood_of_output_leaves_the_page_usable(lab):
+    lab.open_notebook()
+    flood = "for n in range(100_000): print(n, flush=n % 2000 == 0)"
+    turn = lab.ask("Flood", python(flood), python("print('x' * 10**7)"), "Over.")
+    expect(turn.locator(".ak-output").first).to_contain_text("99999")
+    assert len(turn.inner_text()) < 10_000
 
 
 def test_asking_about_an_error_sends_the_cell_and_its_traceback(lab):

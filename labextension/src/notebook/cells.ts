@@ -4,7 +4,8 @@ import { ICellModel, isCodeCellModel } from '@jupyterlab/cells';
 import * as nbformat from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 
-const OUTPUT_CHARACTERS = 4000;
+import { clipped } from '../format';
+
 const OUTPUTS_PER_CELL = 20;
 
 /** A cell that goes along with a prompt. */
@@ -80,10 +81,4 @@ function trimmed(output: nbformat.IOutput): nbformat.IOutput {
   const data = (output.data ?? {}) as nbformat.IMimeBundle;
   const text = (data['text/plain'] ?? `[${Object.keys(data).join(', ')}]`) as string | string[];
   return { ...output, data: { 'text/plain': clipped(text) }, metadata: {} };
-}
-
-function clipped(lines: nbformat.MultilineString): string {
-  const text = Array.isArray(lines) ? lines.join('') : lines;
-  const half = OUTPUT_CHARACTERS / 2;
-  return text.length <= 2 * half ? text : `${text.slice(0, half)}\n[…]\n${text.slice(-half)}`;
 }

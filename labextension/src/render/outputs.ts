@@ -21,7 +21,11 @@ export function untrustedRegistry(
   markdown: Markdown,
 ): IRenderMimeRegistry {
   const registry = new RenderMimeRegistry({
-    sanitizer: { sanitize: html => disarm(rendermime.sanitizer.sanitize(html)) },
+    sanitizer: {
+      sanitize: (html, options) => disarm(rendermime.sanitizer.sanitize(html, options)),
+      // The search for links and paths is slow on long lines.
+      getAutolink: () => false,
+    },
     latexTypesetter: rendermime.latexTypesetter ?? undefined,
   });
   const add = (type: string, factory: IRenderMime.IRendererFactory) =>
@@ -52,7 +56,8 @@ function disarm(html: string): string {
     for (const { name, value } of [...element.attributes]) {
       const loads = ADDRESSES.includes(name) && !(name === 'src' && value.startsWith('data:'));
       const styleLoads = name === 'style' && /url|image|\\/i.test(value);
-      if (loads || styleLoads || name === 'class' || name.startsWith('data-')) {
+      const poses = name === 'class' && !value.split(' ').every(each => each.startsWith('ansi-'));
+      if (loads || styleLoads || poses || name.startsWith('data-')) {
         element.removeAttribute(name);
       }
     }

@@ -1,5 +1,6 @@
 import React, { useLayoutEffect, useRef } from 'react';
 
+import { clipped } from '../format';
 import type { NotebookAgent } from '../notebook/agent';
 import { insertCells } from '../notebook/cells';
 import { Composer } from './composer';
@@ -61,7 +62,7 @@ function Conversation({ agent }: { agent: NotebookAgent }) {
       <div className="ak-announcer" role="status">
         {session?.awaitsApproval
           ? 'A step is waiting for your approval.'
-          : !session?.running && turns.at(-1)?.text}
+          : !session?.running && clipped(turns.at(-1)?.text ?? '')}
       </div>
     </div>
   );

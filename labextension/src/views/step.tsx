@@ -8,7 +8,7 @@ import {
 } from '@jupyterlab/ui-components';
 import React, { memo, useState } from 'react';
 
-import { duration } from '../format';
+import { clipped, duration } from '../format';
 import { insertCells } from '../notebook/cells';
 import type { Step } from '../protocol';
 import { CommandId, Lab, LabContext, SessionProps, useLab } from './context';
@@ -77,7 +77,7 @@ export const StepView = memo(function StepView({ agent, session, step }: StepPro
       {showsOutputs && step.outputs.length > 0 && (
         <div className="ak-outputs">
           {step.outputs.map((output, index) => (
-            <Output key={index} output={open ? output : brief(output)} />
+            <Output key={index} output={brief(output, open)} />
           ))}
         </div>
       )}
@@ -99,10 +99,15 @@ function enlarge(step: Step, lab: Lab): Promise<unknown> {
   return showDialog({ title: 'Step', body, buttons: [Dialog.okButton({ label: 'Close' })] });
 }
 
-/** An error without its traceback, which is the model's to read. */
-function brief(output: Step['outputs'][number]): Step['outputs'][number] {
-  const text = `${String(output.ename)}: ${String(output.evalue)}`;
-  return output.output_type === 'error' ? { output_type: 'stream', name: 'stderr', text } : output;
+/** What fits the sidebar. Laying out all of a flood of text, at each update, would stall the page. */
+function brief(output: Step['outputs'][number], open: boolean): Step['outputs'][number] {
+  if (output.output_type === 'error' && !open) {
+    const text = clipped(`${String(output.ename)}: ${String(output.evalue)}`);
+    return { output_type: 'stream', name: 'stderr', text };
+  }
+  return output.output_type === 'stream'
+    ? { ...output, text: clipped(output.text as string) }
+    : output;
 }
 
 /** The line that says most about a cell: its first that is not blank or an import. */
