@@ -43,9 +43,13 @@ async def workspace(call: Call, command: commands.Workspace) -> str:
     if not (laid_out or session.running or session.history.expired):
         async with session.changing(call.profile):
             launch = session.launch
-            # A gateway's folders are out of reach, so a local kernel lays out a copy.
-            local = replace(launch, settings=replace(launch.settings, gateway_url=None))
-            session.owed_notices += await session.sandbox.ready(local)
+            if launch.settings.gateway_url:
+                # A gateway's folders are out of reach, so a local kernel lays out a copy.
+                local = replace(launch, settings=replace(launch.settings, gateway_url=None))
+                await session.sandbox.secure(local)
+                await session.sandbox.stop()
+            else:
+                session.owed_notices += await session.sandbox.ready(launch)
     return str(session.workspace)
 
 

@@ -42,6 +42,8 @@ class _Plan:
     needed: list[str] = field(default_factory=list)
     # Chunks that a remote kernel's variables hold already, and that need not cross the wire.
     in_memory: dict[str, memoryview] = field(default_factory=dict)
+    # Likewise for the files that it is about to replace: each chunk's place in the inbox.
+    salvaged: dict[str, tuple[str, int, int]] = field(default_factory=dict)
 
 
 @dataclass
@@ -119,14 +121,17 @@ def plan(unpickle: bool, start: str | None, buffers: list[memoryview]) -> list[s
         wanted += [target.variables[name] for name in made.stale]
         wanted += [g for g in target.groups.values() if not made.stale.isdisjoint(g["names"])]
         wanted += tables["process"].values()
-    made.needed = [name for name in dict.fromkeys(names_in(wanted)) if name not in made.in_memory]
+    if runtime.current().inbox is None:
+        made.salvaged = inbox.salvage(moves["write"])
+    held = made.in_memory.keys() | made.salvaged.keys()
+    made.needed = [name for name in dict.fromkeys(names_in(wanted)) if name not in held]
     return made.needed
 
 
 def restore(token: str, start: str | None, buffers: list[memoryview]) -> Record:
     made, _state.plan = _state.plan, None
     assert made
-    places, tables = inbox.document(start, buffers), made.order["tables"]
+    places, tables = inbox.document(start, buffers) | made.salvaged, made.order["tables"]
     source, placing = Source(places, made.in_memory), Placing()
     try:
         lost = placing.apply(made.order["moves"], source)

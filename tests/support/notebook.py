@@ -27,7 +27,7 @@ class NotebookKernel:
         self.interrupt = interrupt
         self._client = BlockingKernelClient(connection_file=str(connection_file))
         self._client.load_connection_file()
-        self._client.start_channels()
+        self._client.start_channels(hb=False)
         self._client.wait_for_ready(120)
 
     def close(self):
