@@ -90,7 +90,7 @@ class Soak:
         }
         self.random = random.Random(seed)
         self.kills: Counter[tuple[str, str]] = Counter()
-        self.seconds = dict.fromkeys(ACTIONS, 0.02)
+        self.seconds = dict.fromkeys(ACTIONS, 0.05)
         self.steps = 0
         # The turns' numbers on the current branch, and the branches that redo would return to.
         self.branch: list[int] = []
@@ -104,7 +104,7 @@ class Soak:
         try:
             self.check_next_turn()
             while self.kills.total() < kills:
-                action = self.random.choice(ACTIONS)
+                action = self.random.choice([*ACTIONS, "execute", "run"])
                 if action == "redo":
                     self.act("undo")
                 self.act(action, victim=self.random.choice(["host", "kernel"]))
@@ -157,11 +157,15 @@ class Soak:
         began = time.monotonic()
         self.pipe.send((action, *arguments))
         if victim is None or self.pipe.poll(delay) or not family:
-            victim, answer = None, self.answer()
-            self.seconds[action] += (time.monotonic() - began - self.seconds[action]) / 2
+            answer = self.answer()
+            # A turn after a kill includes a kernel's start, and a refusal takes no time.
+            if victim and not isinstance(answer, Exception):
+                self.seconds[action] = time.monotonic() - began
+            victim = None
         else:
             answer = self.kill(victim, family)
             self.kills[action, victim] += 1
+            self.seconds[action] *= 1.3
         if isinstance(answer, AgentKernelError):
             assert answer.code == "NOT_FOUND" or (victim and answer.code == "KERNEL_ERROR"), answer
         assert action != "gc" or answer in (None, ""), answer
