@@ -7,7 +7,7 @@ import os
 
 from IPython import get_ipython
 
-from agentkernel.testing import Call, ScriptedModel, python
+from agentkernel.testing import Call, Request, ScriptedModel, python
 
 REVENUE = """\
 import pandas as pd
@@ -107,7 +107,7 @@ SCRIPT = {
 _SOURCES = ("API_KEY", "AUTH_TOKEN", "PROFILE", "BASE_URL")
 
 
-def reply(request):
+def reply(request: Request) -> str | Call | list[str | Call]:
     for opening, replies in SCRIPT.items():
         if request.prompt.startswith(opening):
             return replies[request.step]
@@ -117,7 +117,7 @@ def reply(request):
     )
 
 
-def model_settings():
+def model_settings() -> dict[str, str]:
     """No settings where a real model is set up, and else those of the scripted one."""
     names = ["AGENTKERNEL_BASE_URL", *(f"ANTHROPIC_{source}" for source in _SOURCES)]
     if any(map(os.environ.get, names)):
@@ -126,7 +126,7 @@ def model_settings():
     return {"base_url": ScriptedModel(reply, delay=0.03).url, "model": "scripted"}
 
 
-def set_up_magics():
+def set_up_magics() -> None:
     """Scripted turns get a session of their own, so that a real model never replays them."""
     shell, settings = get_ipython(), model_settings()
     shell.extension_manager.load_extension("agentkernel")

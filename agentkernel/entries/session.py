@@ -29,13 +29,13 @@ class Failure(Struct, frozen=True):
     message: str
 
 
-class Header(Tagged, tag="header"):
+class Header(Tagged, tag="header", frozen=True):
     """The first entry of every log."""
 
     format: int
 
 
-class TurnStarted(Tagged, tag="turn-started"):
+class TurnStarted(Tagged, tag="turn-started", frozen=True):
     """`prompt` is the code for `execute`, and a short description for the other kinds."""
 
     number: int
@@ -46,7 +46,7 @@ class TurnStarted(Tagged, tag="turn-started"):
     inputs: list[str] = []
 
 
-class StepStarted(Tagged, tag="step-started"):
+class StepStarted(Tagged, tag="step-started", frozen=True):
     """The intent to run a call, durable before it runs, so that it never runs twice."""
 
     call_id: str
@@ -54,7 +54,7 @@ class StepStarted(Tagged, tag="step-started"):
     input: Json
 
 
-class StepFinished(Tagged, tag="step-finished"):
+class StepFinished(Tagged, tag="step-finished", frozen=True):
     """A call's result: `text` for the model, and nbformat outputs for people."""
 
     call_id: str
@@ -66,14 +66,14 @@ class StepFinished(Tagged, tag="step-finished"):
     outputs_blob: str | None = None
 
 
-class News(Tagged, tag="news"):
+class News(Tagged, tag="news", frozen=True):
     """Something that the model must hear with its next message. `shown` tells the user too."""
 
     text: str
     shown: bool = True
 
 
-class TurnEnded(Tagged, tag="turn-ended"):
+class TurnEnded(Tagged, tag="turn-ended", frozen=True):
     status: TurnStatus
     error: Failure | None = None
     changes: str = ""
@@ -85,7 +85,7 @@ class TurnEnded(Tagged, tag="turn-ended"):
     received: dict[str, str] = {}
 
 
-class Checkpointed(Tagged, tag="checkpointed"):
+class Checkpointed(Tagged, tag="checkpointed", frozen=True):
     """The kernel and the working folders were saved as this checkpoint."""
 
     checkpoint: str
@@ -94,61 +94,61 @@ class Checkpointed(Tagged, tag="checkpointed"):
     remote: bool = False
 
 
-class Retargeted(Tagged, tag="retargeted"):
+class Retargeted(Tagged, tag="retargeted", frozen=True):
     """The session should now be at this checkpoint, which a reset or an import made."""
 
     checkpoint: str | None
 
 
-class Synced(Tagged, tag="synced"):
+class Synced(Tagged, tag="synced", frozen=True):
     """The working folders were brought to this checkpoint."""
 
     checkpoint: str | None
 
 
-class StateChanged(Tagged, tag="state-changed"):
+class StateChanged(Tagged, tag="state-changed", frozen=True):
     values: Json = {}
     removed: list[str] = []
 
 
-class SystemSet(Tagged, tag="system-set"):
+class SystemSet(Tagged, tag="system-set", frozen=True):
     """The user's `system` setting. It holds on every branch."""
 
     template: str
 
 
-class SystemFilled(Tagged, tag="system-filled"):
+class SystemFilled(Tagged, tag="system-filled", frozen=True):
     """The values that `{{NAME}}` stood for when this branch first used the template."""
 
     template: str
     values: Json = {}
 
 
-class SchemaSet(Tagged, tag="schema-set"):
+class SchemaSet(Tagged, tag="schema-set", frozen=True):
     """The JSON schema of `state`, and its fields' first values. It holds on every branch."""
 
     schema: Json
     initial: Json
 
 
-class Moved(Tagged, tag="moved"):
+class Moved(Tagged, tag="moved", frozen=True):
     """A move through history. The record's parent is the place that was moved to."""
 
     how: Literal["undo", "redo", "checkout"]
 
 
-class CommandRan(Tagged, tag="command-ran"):
+class CommandRan(Tagged, tag="command-ran", frozen=True):
     """A `%agent` command changed the session, and said this. Run All shows it again."""
 
     cell: Cell
     said: str
 
 
-class Expired(Tagged, tag="expired"):
+class Expired(Tagged, tag="expired", frozen=True):
     """The session gave up its working folders, until the next `Synced`."""
 
 
-class Collected(Tagged, tag="collected"):
+class Collected(Tagged, tag="collected", frozen=True):
     """These checkpoints were given up to bound the disk."""
 
     checkpoints: list[str]

@@ -83,7 +83,7 @@ def register_all(dispatching: Any, registry: dict[type, Any]) -> None:
 def closed_file(name: Any, mode: str, unbuffered: bool) -> Any:
     """The file that it names is never touched."""
     with open(os.devnull, mode.replace("x", "w"), 0 if unbuffered else -1) as file:
-        binary = getattr(file, "buffer", file)
+        binary: Any = getattr(file, "buffer", file)
         getattr(binary, "raw", binary).name = name
     return file
 
