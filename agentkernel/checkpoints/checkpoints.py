@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from agentkernel.checkpoints import archive, channel, comparing, restoring, upkeep
+from agentkernel.checkpoints.crashes import Crashes
 from agentkernel.checkpoints.manifest import (
     HAND,
     HOME,
@@ -48,6 +49,7 @@ class Checkpoints:
         self._packs = Packs(folder / "packs")
         self._manifests = Manifests(self._packs)
         self._agreement = Agreement()
+        self._crashes = Crashes()
         self._met = weakref.WeakSet[Kernel]()
 
     async def save(
@@ -88,11 +90,15 @@ class Checkpoints:
     ) -> Restored:
         """Go to `target`. `disk` is the checkpoint that the working folders last matched.
 
-        Prepare a new kernel first, as variables may need the project's modules and files.
+        Prepare a new kernel first, as variables may need the project's modules and files. After a
+        `LoadCrashedError`, call this again with a new kernel.
         """
+        if kernel not in self._met:
+            self._crashes.meet_new_kernel()
         self._agreement = Agreement()
         restored, self._agreement = await restoring.restore(
             self._manifests,
+            self._crashes,
             kernel,
             target,
             disk=disk,
@@ -145,9 +151,18 @@ class Checkpoints:
         files = self._manifests.read(self._manifests.root(checkpoint), WORKSPACE)
         return {path: file.content.size for path, file in files.items() if file.content}
 
+    def users_files(self, checkpoint: str | None) -> list[str]:
+        """The files that the user put into the workspace, and the agent has not changed."""
+        by_hand = self._manifests.read(self._manifests.root(checkpoint), HAND)
+        return [path for path in self.files(checkpoint) if path in by_hand]
+
     def packages(self, checkpoint: str | None) -> dict[str, str]:
         """The session's own packages and their versions."""
         return comparing.installed(self._manifests, self._manifests.root(checkpoint))
+
+    def packages_from_an_index(self, checkpoint: str | None) -> dict[str, str]:
+        """Of `packages`, those that came from neither a file nor a URL."""
+        return comparing.from_an_index(self._manifests, self._manifests.root(checkpoint))
 
     def imported(self, checkpoint: str | None) -> dict[str, str]:
         """The third-party distributions that cells have imported, and their versions."""

@@ -14,11 +14,23 @@ T = TypeVar("T")
 _IN_SUMMARY = 5
 _IN_DESCRIPTION = 8
 _DISTRIBUTION = re.compile(r"lib/[^/]+/site-packages/([^/-]+)-([^/-]+)[^/]*\.(?:dist|egg)-info")
+_FROM_A_URL = re.compile(r"/([^/-]+)-[^/]+\.dist-info/direct_url\.json$")
 
 
 def installed(manifests: Manifests, root: Root) -> dict[str, str]:
     found = map(_DISTRIBUTION.fullmatch, manifests.read(root, PACKAGES))
-    return {match[1].replace("_", "-").lower(): match[2] for match in found if match}
+    return {_as_on_an_index(match[1]): match[2] for match in found if match}
+
+
+def from_an_index(manifests: Manifests, root: Root) -> dict[str, str]:
+    found = map(_FROM_A_URL.search, manifests.read(root, PACKAGES))
+    direct = {_as_on_an_index(match[1]) for match in found if match}
+    packages = installed(manifests, root)
+    return {name: version for name, version in packages.items() if name not in direct}
+
+
+def _as_on_an_index(name: str) -> str:
+    return name.replace("_", "-").lower()
 
 
 def packages_differ(manifests: Manifests, a: Root, b: Root) -> bool:

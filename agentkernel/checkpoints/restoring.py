@@ -8,11 +8,13 @@ from typing import Any
 import msgspec
 
 from agentkernel.checkpoints import channel
-from agentkernel.checkpoints.manifest import WITH_DATA, Manifests
+from agentkernel.checkpoints.crashes import Crashes, LoadCrashedError, StoredAs
+from agentkernel.checkpoints.manifest import VARIABLES, WITH_DATA, Manifests
 from agentkernel.checkpoints.merging import FileMoves, merge
-from agentkernel.checkpoints.records import ChunkName, Name, Root, Text
+from agentkernel.checkpoints.records import ChunkName, Name, Pickled, Root, Text
 from agentkernel.checkpoints.results import Restored
 from agentkernel.checkpoints.saving import Agreement
+from agentkernel.errors import KernelError
 from agentkernel.kernel.interface import Kernel
 from agentkernel.store.packfile import Place
 from agentkernel.store.packs import MissingChunkError, Packs
@@ -21,13 +23,16 @@ from agentkernel.store.packs import MissingChunkError, Packs
 _Places = dict[str, tuple[str, int, int]]
 
 
-class _Outcome(msgspec.Struct):
-    lost: dict[Name, Text]
-    notes: list[Text]
+class _Progress(msgspec.Struct):
+    # The step that a stepwise restore takes next. None once it is done.
+    step: Name | None = None
+    lost: dict[Name, Text] = {}
+    notes: list[Text] = []
 
 
 async def restore(
     manifests: Manifests,
+    crashes: Crashes,
     kernel: Kernel,
     target: str | None,
     *,
@@ -35,7 +40,7 @@ async def restore(
     fresh_folders: bool,
     variables: bool,
 ) -> tuple[Restored, Agreement]:
-    def prepare() -> tuple[FileMoves, bytes]:
+    def prepare() -> tuple[FileMoves, bytes, dict[str, Pickled | None]]:
         root = manifests.root(target)
         try:
             moves = merge(manifests, manifests.root(disk), root, fresh_folders=fresh_folders)
@@ -44,18 +49,36 @@ async def restore(
             moves.notes.append("The checkpoint before is damaged, so no file was removed.")
         tables = {table.name: manifests.read(root, table) for table in WITH_DATA}
         order = {"tables": tables, "imported": root.imported, "moves": moves}
-        return moves, msgspec.json.encode(order)
+        pickles = {name: variable.value for name, variable in tables[VARIABLES.name].items()}
+        return moves, msgspec.json.encode(order), pickles
 
-    moves, order = await channel.in_thread(prepare)
+    moves, order, pickles = await channel.in_thread(prepare)
     answer = await channel.call_with(kernel, "snapshot.plan", {"unpickle": variables}, order)
     needed = await channel.in_thread(channel.checked, answer, list[ChunkName])
     agreement = Agreement(secrets.token_hex(8), target)
     async with _supplying(manifests.packs, kernel, needed) as places:
         supply = await channel.in_thread(msgspec.json.encode, places)
-        params = {"token": agreement.token}
-        answer = await channel.call_with(kernel, "snapshot.restore", params, supply)
-    outcome = channel.checked(answer, _Outcome)
+        outcome = await _load(kernel, agreement.token, supply, crashes, pickles.get)
+    if variables:
+        crashes.survived()
     return Restored(outcome.lost, moves.notes + outcome.notes), agreement
+
+
+async def _load(
+    kernel: Kernel, token: str, supply: bytes, crashes: Crashes, stored_as: StoredAs
+) -> _Progress:
+    params = {"token": token, "stepwise": crashes.stepwise, "skip": crashes.to_skip(stored_as)}
+    progress = _Progress()
+    try:
+        answer = await channel.call_with(kernel, "snapshot.restore", params, supply)
+        while (progress := channel.checked(answer, _Progress)).step is not None:
+            answer, _ = await kernel.call("snapshot.take_step", {})
+    except KernelError as error:
+        if kernel.death and crashes.learn(progress.step, kernel.death, stored_as):
+            what = progress.step or "the checkpoint"
+            raise LoadCrashedError(f"Loading {what} failed. {kernel.death} Try again.") from error
+        raise
+    return progress
 
 
 @asynccontextmanager

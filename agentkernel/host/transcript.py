@@ -8,7 +8,6 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from agentkernel.agent.recall import is_memory_call
-from agentkernel.checkpoints.manifest import HAND, PACKAGES, Manifests
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import StepStarted
 from agentkernel.errors import StoreDamagedError
@@ -17,12 +16,10 @@ from agentkernel.host.session import LiveSession
 from agentkernel.host.views import turn_view
 from agentkernel.ipynb.cells import Cell, turn_cells
 from agentkernel.ipynb.export_file import FORMAT, Export
-from agentkernel.store.packs import Packs
 
 T = TypeVar("T")
 # The step of a "load" turn whose input may name a blob of the cells that were imported.
 IMPORT_STEP = "import"
-_FROM_A_URL = re.compile(r"/([^/-]+)-[^/]+\.dist-info/direct_url\.json$")
 
 
 @dataclass
@@ -58,16 +55,11 @@ def transcript_at(session: LiveSession, record: int) -> Transcript:
 
 def _read_checkpoint(session: LiveSession, transcript: Transcript) -> None:
     checkpoints, checkpoint = session.sandbox.checkpoints, transcript.checkpoint
-    packages = transcript.export.packages = checkpoints.packages(checkpoint)
+    transcript.export.packages = checkpoints.packages(checkpoint)
     transcript.export.imported = checkpoints.imported(checkpoint)
-    manifests = Manifests(Packs(session.folder / "packs"))
-    root = manifests.root(checkpoint)
-    by_hand = manifests.read(root, HAND)
-    transcript.uploads = [path for path in checkpoints.files(checkpoint) if path in by_hand]
+    transcript.uploads = checkpoints.users_files(checkpoint)
     # On an index, the name of a package that came from a file or a URL may be a stranger's.
-    direct = filter(None, map(_FROM_A_URL.search, manifests.read(root, PACKAGES)))
-    unlisted = {found[1].replace("_", "-").lower() for found in direct}
-    transcript.pinnable = {name: packages[name] for name in packages.keys() - unlisted}
+    transcript.pinnable = checkpoints.packages_from_an_index(checkpoint)
 
 
 def notebook_place(session: LiveSession) -> str:

@@ -14,6 +14,7 @@ from .state import inbox
 from .state.chunks import Record, names_in
 from .state.collector import Collector
 from .state.imported import Imported
+from .state.loading import Steps, run_through
 from .state.outbox import Outbox
 from .state.pickling import Shared
 from .state.placing import Placing, unload_modules
@@ -28,8 +29,6 @@ _Tables = dict[str, dict[str, Record]]
 
 _FOLDERS = ("workspace", "home", "packages")
 _RECURSION_LIMIT = 10_000
-# Loading includes imports, which can be slow.
-_EXTRA_SECONDS_TO_LOAD = 110
 _MOST_REMEMBERED_CHUNKS = 500_000
 
 
@@ -58,6 +57,7 @@ class _State:
     reported: _Tables = field(default_factory=dict)
     token: str | None = None
     plan: _Plan | None = None
+    restoring: Steps[Record] | None = None
 
 
 _state = _State()
@@ -128,18 +128,40 @@ def plan(unpickle: bool, start: str | None, buffers: list[memoryview]) -> list[s
     return made.needed
 
 
-def restore(token: str, start: str | None, buffers: list[memoryview]) -> Record:
+def restore(
+    token: str, stepwise: bool, skip: dict[str, str], start: str | None, buffers: list[memoryview]
+) -> Record:
+    """`skip` has the steps to leave out, and why. If `stepwise`, `take_step` does the rest."""
     made, _state.plan = _state.plan, None
     assert made
-    places, tables = inbox.document(start, buffers) | made.salvaged, made.order["tables"]
+    steps = _restoring(made, token, skip, inbox.document(start, buffers) | made.salvaged)
+    if not stepwise:
+        return run_through(steps)
+    _state.restoring = steps
+    return take_step()
+
+
+def take_step() -> Record:
+    """Stop before the next step and name it, so that the host knows which one ends the kernel."""
+    assert _state.restoring
+    try:
+        return {"step": next(_state.restoring)}
+    except StopIteration as done:
+        _state.restoring = None
+        return dict(done.value)
+
+
+def _restoring(made: _Plan, token: str, skip: dict[str, str], places: Record) -> Steps[Record]:
+    tables = made.order["tables"]
     source, placing = Source(places, made.in_memory), Placing()
     try:
         lost = placing.apply(made.order["moves"], source)
         importlib.invalidate_caches()
-        with _pass(Collector(set()), _EXTRA_SECONDS_TO_LOAD) as shared:
+        with _pass(Collector(set()), loading=True) as shared:
             trusted = source if made.unpickle else None
-            notes = _state.process.restore(shared, tables["process"], trusted)
-            lost |= _state.variables.restore(shared, made.target, made.stale, trusted)
+            notes = yield from _state.process.restore(shared, tables["process"], trusted, skip)
+            variables = _state.variables
+            lost |= yield from variables.restore(shared, made.target, made.stale, trusted, skip)
         _state.process.finish_restoring()
     finally:
         inbox.discard({place[0] for place in places.values()})
@@ -153,13 +175,13 @@ def restore(token: str, start: str | None, buffers: list[memoryview]) -> Record:
 
 
 @contextmanager
-def _pass(collector: Collector, extra_seconds: float = 0) -> Iterator[Shared]:
+def _pass(collector: Collector, *, loading: bool = False) -> Iterator[Shared]:
     """Pickling makes objects by the million and no garbage, and goes as deep as the data."""
     was_collecting, recursion_limit = gc.isenabled(), sys.getrecursionlimit()
     gc.disable()
     sys.setrecursionlimit(max(recursion_limit, _RECURSION_LIMIT))
     try:
-        with Watchdog(extra_seconds) as watchdog:
+        with Watchdog(loading) as watchdog:
             yield Shared(runtime.current().namespace, collector, watchdog)
     finally:
         sys.setrecursionlimit(recursion_limit)

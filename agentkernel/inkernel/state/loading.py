@@ -3,9 +3,9 @@
 import io
 import pickle
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from . import rebuild
 from .chunks import Record
@@ -14,12 +14,25 @@ from .source import Source
 from .survey import Records, reason_for
 from .watchdog import HungError, Watchdog
 
+T = TypeVar("T")
+# Work that yields a name before each step that could end the kernel, and returns a `T`.
+Steps = Generator[str, None, T]
+
 # A class that registers itself with its base is entered twice before it exists.
 _MOST_ENTRIES = 2
 
 
 class LoadError(Exception):
     pass
+
+
+def run_through(steps: Steps[T]) -> T:
+    try:
+        while True:
+            next(steps)
+    except StopIteration as done:
+        result: T = done.value
+        return result
 
 
 class _Stream(io.RawIOBase):
@@ -84,18 +97,16 @@ class Loader:
         self.values: dict[str, Any] = {}
         self.lost: dict[str, str] = {}
 
-    def load_all(self) -> None:
-        token = rebuild.scope.set(self)
-        try:
-            for name in self._records:
-                with suppress(LoadError):
-                    self.value_of(name)
-        finally:
-            rebuild.scope.reset(token)
+    def load_all(self, skip: dict[str, str]) -> Steps[None]:
+        """Those in `skip` are lost, for the reasons given there."""
+        self.lost = {name: why for name, why in skip.items() if name in self._records}
+        seen: set[str] = set()
+        for name in self._records:
+            yield from self._load_in_order(name, seen)
 
     def value_of(self, name: str) -> Any:
         if name in self._groups:
-            self._load_group(self._groups[name])
+            run_through(self._load_group(self._groups[name]))
         if name not in self.values and name not in self.lost and name in self._records:
             if name in self.begun and self._entered.total():
                 return self.begun[name]
@@ -106,14 +117,32 @@ class Loader:
                 return place[name]
         raise LoadError(f"it needs {name}, which could not be restored")
 
-    def _load_group(self, group: Record) -> None:
+    def _load_in_order(self, name: str, seen: set[str]) -> Steps[None]:
+        """What a variable uses is loaded first, in steps that bear their own names."""
+        if name in seen or name not in self._records:
+            return
+        members = self._groups[name]["names"] if name in self._groups else [name]
+        seen.update(members)
+        for member in members:
+            for used in self._records[member]["uses"]:
+                yield from self._load_in_order(used, seen)
+        if name in self._groups:
+            yield from self._load_group(self._groups[name])
+        for member in members:
+            if member not in self.values and member not in self.lost:
+                yield member
+                with suppress(LoadError):
+                    self.value_of(member)
+
+    def _load_group(self, group: Record) -> Steps[None]:
         """From the first member that fails, the rest are left to load alone."""
         for name in group["names"]:
             self._groups.pop(name, None)
         unpickler = Unpickler(self._source, self._watchdog)
         unfinished = set(group["names"]).difference(self.begun)
         for name, part in zip(group["names"], group["parts"], strict=True):
-            if self._attempt(name, unpickler, part):
+            yield name
+            if name in self.lost or self._attempt(name, unpickler, part):
                 for other in unfinished.difference(self.values):
                     self.begun.pop(other, None)
                 return
@@ -126,6 +155,7 @@ class Loader:
 
     def _attempt(self, name: str, unpickler: Unpickler, pickled: Record) -> str | None:
         self._entered[name] += 1
+        token = rebuild.scope.set(self)
         try:
             self.values[name] = unpickler.value_of(pickled)
         except HungError:
@@ -133,5 +163,6 @@ class Loader:
         except BaseException as error:
             return reason_for(error)
         finally:
+            rebuild.scope.reset(token)
             self._entered[name] -= 1
         return None

@@ -4,6 +4,7 @@ Each part is pickled under its own name, and only where it differs from what the
 """
 
 import importlib
+import itertools
 import os
 import pickle
 import random
@@ -14,7 +15,7 @@ from typing import Any
 
 from .. import packages, runtime
 from .chunks import Record, names_in
-from .loading import Unpickler
+from .loading import Steps, Unpickler
 from .pickling import Shared, pickle_alone
 from .source import Source
 from .survey import reason_for
@@ -31,7 +32,7 @@ _VARIABLE = "environment variable "
 def bound_packages() -> set[str]:
     values = list(runtime.current().namespace.values())
     modules = (value for value in values if type(value) is types.ModuleType)
-    return {module.__name__.partition(".")[0] for module in modules}
+    return {getattr(module, "__name__", "").partition(".")[0] for module in modules}
 
 
 class Process:
@@ -55,8 +56,12 @@ class Process:
         self._last = {k: v for k, v in self._last.items() if chunks.isdisjoint(names_in(v[1]))}
 
     def restore(
-        self, shared: Shared, records: dict[str, Record], source: Source | None
-    ) -> list[str]:
+        self,
+        shared: Shared,
+        records: dict[str, Record],
+        source: Source | None,
+        skip: dict[str, str],
+    ) -> Steps[list[str]]:
         """Set up what loading variables depends on. Returns notes on failures."""
         self._last, self._carried, self._modules_seen = {}, dict(records), None
         notes = []
@@ -75,11 +80,16 @@ class Process:
         sys.path.append(str(runtime.current().start))
         notes += _enter(values.get(_FOLDER))
         self._modules = list(values.get(_MODULES, ()))
-        for module in self._modules:
-            # A variable that needs the module will fail in its turn, and be named.
-            with suppress(Exception, SystemExit, HungError), shared.watchdog.watching():
-                importlib.import_module(module)
-        return notes
+        for package, modules in itertools.groupby(self._modules, lambda m: m.partition(".")[0]):
+            if (step := f"the modules of {package}") in skip:
+                notes.append(f"The modules of {package} were not imported: {skip[step]}.")
+                continue
+            yield step
+            for module in modules:
+                # A variable that needs the module will fail in its turn, and be named.
+                with suppress(Exception, SystemExit, HungError), shared.watchdog.watching():
+                    importlib.import_module(module)
+        return list(dict.fromkeys(notes))
 
     def finish_restoring(self) -> None:
         """Last of all, as imports and loading may draw random numbers and set variables."""

@@ -6,7 +6,7 @@ from typing import Any
 from .. import runtime
 from ..describe import user_variables
 from .chunks import Record, names_in
-from .loading import Loader
+from .loading import Loader, Steps
 from .pickling import Shared
 from .source import Source
 from .survey import Hung, Records, Survey, binding_of
@@ -83,8 +83,13 @@ class Variables:
         return stale
 
     def restore(
-        self, shared: Shared, target: Records, stale: set[str], source: Source | None
-    ) -> dict[str, str]:
+        self,
+        shared: Shared,
+        target: Records,
+        stale: set[str],
+        source: Source | None,
+        skip: dict[str, str],
+    ) -> Steps[dict[str, str]]:
         """Load `stale` and drop what `target` lacks. Without `source`, unpickle nothing."""
         saved = {name for name, record in target.variables.items() if record["value"]}
         lost = self._clear(target, saved - stale)
@@ -93,7 +98,7 @@ class Variables:
             failed = dict.fromkeys(wanted.variables, _UNTRUSTED)
         else:
             loader = Loader(wanted, _present(), source, shared.watchdog)
-            loader.load_all()
+            yield from loader.load_all(skip)
             shared.namespace.update(loader.values)
             failed = loader.lost
             for view, blob in source.buffers:

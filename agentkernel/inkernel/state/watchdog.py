@@ -1,5 +1,6 @@
 """Break into pickling or unpickling that has stopped making progress."""
 
+import faulthandler
 import math
 import signal
 import sys
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 
 # Seconds without progress. A big object may need long to gather its state, so memory adds more.
 PATIENCE = 10.0
+# Loading includes imports, which can be slow.
+EXTRA_TO_LOAD = 110.0
 _SECONDS_PER_GB = 5
 _INSISTENCE = 0.1
 
@@ -19,10 +22,15 @@ class HungError(BaseException):
 
 
 class Watchdog:
-    """Needs SIGALRM, so on Windows it does nothing."""
+    """Needs SIGALRM, so on Windows it does nothing.
 
-    def __init__(self, extra: float = 0) -> None:
-        self._patience = PATIENCE + extra
+    While `loading`, all that the kernel holds is stored. So a hang that no exception breaks into
+    ends the kernel, and the host goes on without its cause.
+    """
+
+    def __init__(self, loading: bool) -> None:
+        self._loading = loading
+        self._patience = PATIENCE + (EXTRA_TO_LOAD if loading else 0)
         self._deadline = math.inf
 
     def __enter__(self) -> "Watchdog":
@@ -35,11 +43,14 @@ class Watchdog:
             )
             self._users_handler = signal.signal(signal.SIGALRM, self._ring)
             self._users_timer = signal.setitimer(signal.ITIMER_REAL, self._patience)
+            self._put_off_the_end()
         return self
 
     def __exit__(self, *_: object) -> None:
         if sys.platform != "win32":
             signal.setitimer(signal.ITIMER_REAL, 0)
+            if self._loading:
+                faulthandler.cancel_dump_traceback_later()
             signal.signal(signal.SIGALRM, self._users_handler or signal.SIG_DFL)
             signal.setitimer(signal.ITIMER_REAL, *self._users_timer)
 
@@ -63,3 +74,9 @@ class Watchdog:
         signal.setitimer(signal.ITIMER_REAL, min(max(left, _INSISTENCE), self._patience))
         if left <= 0:
             raise HungError(self._patience)
+        self._put_off_the_end()
+
+    def _put_off_the_end(self) -> None:
+        # The next ring is due within `_patience`. faulthandler's timer runs without the GIL.
+        if self._loading:
+            faulthandler.dump_traceback_later(2 * self._patience, file=2, exit=True)
