@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+LONGEST_ERROR = 300
 _MOST_VARIABLES = 1000
 _SHOWN_COLUMNS = 6
 _COMPARED_COLUMNS = 500
@@ -45,6 +46,13 @@ def describe(value: Any) -> dict[str, Any]:
     except Exception:
         text, shape, columns = type(value).__name__, "", {}
     return {"text": one_line(text, _LONGEST_TEXT), "shape": shape, "columns": columns}
+
+
+def describe_error(error: BaseException) -> str:
+    try:
+        return one_line(f"{type(error).__name__}: {error}", LONGEST_ERROR)
+    except Exception:  # Its `__str__` is the user's code.
+        return one_line(type(error).__name__, LONGEST_ERROR)
 
 
 def one_line(text: str, longest: int) -> str:

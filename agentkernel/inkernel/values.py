@@ -12,13 +12,12 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from .describe import one_line
+from .describe import LONGEST_ERROR, describe_error, one_line
 from .plain.codec import NotPlainError, Raw, type_name
 from .plain.tree import Decoder, Encoder
 
 _MARK = b"AKVALUE1"
 _START = struct.Struct("<8sQ")
-_LONGEST_MESSAGE = 300
 
 
 class UnpicklableError(ValueError):
@@ -54,7 +53,7 @@ def load(path: str | os.PathLike[str], *, trust: bool) -> Any:
         except (TrustNeededError, KeyboardInterrupt):
             raise
         except BaseException as error:  # polars raises its panics outside `Exception`.
-            raise UnreadableError(_message(error)) from error
+            raise UnreadableError(describe_error(error)) from error
 
 
 def fingerprint(value: Any) -> str:
@@ -91,7 +90,7 @@ def pickled(value: Any, holding: str) -> Iterator[Any]:
     try:
         Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(value)
     except Exception as error:
-        raise UnpicklableError(_message(error)) from error
+        raise UnpicklableError(describe_error(error)) from error
     raws = [Raw.of(stream.getbuffer()), *(Raw.of(buffer.raw()) for buffer in buffers)]
     return _content({"pickled": holding}, raws)
 
@@ -116,12 +115,8 @@ def _read(file: BinaryIO, trust: bool) -> Any:
 
     header = json.loads(take(length))
     if "pickled" in header and not trust:
-        raise TrustNeededError(one_line(header["pickled"], _LONGEST_MESSAGE))
+        raise TrustNeededError(one_line(header["pickled"], LONGEST_ERROR))
     raws = [take(size) for size in header["sizes"]]
     if "pickled" in header:
         return pickle.loads(raws[0], buffers=raws[1:])
     return Decoder(raws).decode(header["tree"])
-
-
-def _message(error: BaseException) -> str:
-    return one_line(f"{type(error).__name__}: {error}", _LONGEST_MESSAGE)

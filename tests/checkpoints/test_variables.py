@@ -215,3 +215,38 @@ async def test_an_untrusted_checkpoint_is_carried_without_being_unpickled(sessio
     await session.turn("x = 1")
     assert (await session.resume()).lost == {}
     assert (session.workspace / "acted").exists()
+
+
+async def test_a_variable_a_column_and_a_file_may_be_named_chunks(session):
+    await session.turn(
+        "import pandas as pd; chunks = [1]; size = 2; open('chunks', 'w').write('text')\n"
+        "frame = pd.DataFrame({'size': [1], 'chunks': [2]})"
+    )
+    assert (await session.resume()).lost == {}
+    assert await session.run("chunks, frame.shape") == "([1], (1, 2))"
+
+
+async def test_an_error_that_cannot_be_printed_costs_only_its_variable(session):
+    await session.turn(
+        "class Mute(Exception):\n def __str__(self): return self.missing\n"
+        "class Odd:\n def __reduce__(self): raise Mute\n"
+        "odd = Odd(); fine = 1"
+    )
+    assert session.saved.unsaved == {"odd": "Mute"}
+
+
+async def test_values_that_misreport_their_names_do_not_stop_a_save(session):
+    await session.turn(
+        "import types; nameless = alias = types.ModuleType('m'); del nameless.__name__\n"
+        "class function_proxy: __qualname__ = 'function_proxy'\n"
+        "proxy = same = function_proxy(); proxy.__qualname__ = 1\n"
+        "class Secretive(type):\n"
+        " def __getattribute__(kind, name): raise RuntimeError(name)\n"
+        "class Hidden(metaclass=Secretive): pass\n"
+        "class Unhashable(type): __hash__ = None\n"
+        "one = other = Unhashable('Odd', (), {})()\n"
+        "fine = 1"
+    )
+    assert {"Hidden", "one", "other"} <= session.saved.unsaved.keys()
+    await session.resume()
+    assert await session.run("fine, proxy is same") == "(1, True)"

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 Data = bytes | bytearray | memoryview
-# A part of a manifest as JSON. The host's `manifest` module defines the shapes.
+# A part of a manifest as JSON. The host's `records` module defines the shapes.
 Record = dict[str, Any]
 
 CHUNK_SIZE = 256 * 1024
@@ -50,7 +50,8 @@ def frame_header(name: str, data: Data) -> bytes:
 
 def names_in(record: Any) -> Iterator[str]:
     """The chunks that a record, or a list of records, refers to."""
-    if isinstance(record, dict) and "chunks" in record:
+    # A variable, a file or a column may be named "chunks" too, but no number stands beside it.
+    if isinstance(record, dict) and type(record.get("size")) is int:
         yield from split_names(record["chunks"])
     elif isinstance(record, dict | list):
         for part in record.values() if isinstance(record, dict) else record:

@@ -30,10 +30,13 @@ class UnsaveableError(Exception):
 
 
 def is_importable(value: Any) -> bool:
-    module = getattr(value, "__module__", None)
-    found: Any = sys.modules.get(module) if module and module != "__main__" else None
-    for part in getattr(value, "__qualname__", "?").split("."):
-        found = getattr(found, part, None)
+    try:
+        module = value.__module__
+        found: Any = sys.modules.get(module) if module != "__main__" else None
+        for part in value.__qualname__.split("."):
+            found = getattr(found, part, None)
+    except Exception:  # A proxy may answer with anything.
+        return False
     return found is value
 
 

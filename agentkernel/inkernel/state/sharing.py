@@ -89,7 +89,7 @@ class Sharing:
 
 def _is_imported(value: Any) -> bool:
     if issubclass(type(value), types.ModuleType):
-        return sys.modules.get(value.__name__) is value
+        return sys.modules.get(getattr(value, "__name__", "")) is value
     if issubclass(type(value), type):
         return value.__module__ == "builtins" or is_importable(value)
     # Cython has a function type of its own in each release.

@@ -7,7 +7,7 @@ import typing
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..describe import describe, one_line
+from ..describe import LONGEST_ERROR, describe, describe_error, one_line
 from .chunks import Record
 from .data_reducers import find_views
 from .outbox import SendError
@@ -17,7 +17,6 @@ from .sharing import Sharing
 from .watchdog import HungError
 
 _DEFINITIONS = (type, types.FunctionType, typing.TypeVar, type(functools.cache(len)))
-_LONGEST_REASON = 300
 _LONG_PICKLE = 1024 * 1024
 _BYTES_PER_ITEM = 10
 _THIS_PROCESS = secrets.token_hex(4)
@@ -40,13 +39,22 @@ def reason_for(error: BaseException) -> str:
     """Why one value failed. An error that concerns all of them is raised again."""
     if isinstance(error, KeyboardInterrupt | SendError):
         raise error
-    is_ours = type(error).__module__.startswith(__package__)
-    text = str(error) if is_ours else f"{type(error).__name__}: {error}"
-    return one_line(text, _LONGEST_REASON)
+    if str(type(error).__module__).startswith(__package__):
+        return one_line(str(error), LONGEST_ERROR)
+    return describe_error(error)
 
 
 def binding_of(value: Any) -> str:
     return f"{_THIS_PROCESS}-{id(value):x}"
+
+
+def _is_defined_as(name: str, value: Any) -> bool:
+    if not issubclass(type(value), _DEFINITIONS):
+        return False
+    try:
+        return value.__name__ == name and not is_importable(value)
+    except Exception:  # A metaclass may do anything.
+        return False
 
 
 class Survey:
@@ -56,11 +64,7 @@ class Survey:
         self._shared, self._variables, self._hung = shared, variables, hung
         shared.views = find_views(variables)
         shared.definitions = {
-            id(value): name
-            for name, value in variables.items()
-            if issubclass(type(value), _DEFINITIONS)
-            and getattr(value, "__name__", None) == name
-            and not is_importable(value)
+            id(value): name for name, value in variables.items() if _is_defined_as(name, value)
         }
         self._records: dict[str, Record] = {}
         self._substituting: set[str] = set()
@@ -101,7 +105,8 @@ class Survey:
                 self._records[name] = self._record(name, value, is_last)
             else:
                 self._records[name] = self._records[first]
-                self._sharing.add_alias(name, first, value)
+                if self._records[name]["value"]:
+                    self._sharing.add_alias(name, first, value)
 
     def _record(self, name: str, value: Any, is_last: bool) -> Record:
         record: Record = {"description": describe(value), "value": None, "uses": []}
