@@ -1,5 +1,6 @@
 """What the model has yet to hear, worked out from the log alone, however the last turn ended."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,12 +16,15 @@ from agentkernel.entries import Entry
 from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Rebase, Reply, Sent
 from agentkernel.entries.session import News, StepFinished, StepStarted
+from agentkernel.errors import StoreDamagedError
 
 FINISHED = ("end_turn", "stop_sequence")
 _CUT_SHORT = (
     "The last turn was interrupted or failed before you finished. Go back to it only if asked."
 )
 _SMALLEST_SIDE = 200
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -77,10 +81,19 @@ def _back_to_sent(earlier: Iterator[Entry]) -> tuple[list[Entry], Sent | None]:
     return since[::-1], None
 
 
+def _images_of(step: StepFinished, journal: Journal) -> list[str]:
+    """Every later turn would meet the same damage, and the step's text is in the log."""
+    try:
+        return list(images.displayed(journal.outputs(step)))
+    except StoreDamagedError as error:
+        _log.warning("A step's images are left out of the conversation: %s", error)
+        return []
+
+
 def _results(pending: Pending, journal: Journal, limit: int, sees_images: bool) -> list[Json]:
     steps = [pending.finished.get(call["id"]) for call in pending.calls]
     texts = [notes.inert(step.text) if step else "" for step in steps]
-    shown = [list(images.displayed(journal.outputs(step))) if step else [] for step in steps]
+    shown = [_images_of(step, journal) if step else [] for step in steps]
     clipped = share(texts, limit // 2 if any(shown) else limit)
 
     image_limit = max(0, limit - sum(map(tokens, clipped)))

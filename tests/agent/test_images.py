@@ -8,6 +8,7 @@ from PIL import Image
 
 from agentkernel.agent import images
 from agentkernel.entries import Rebase, Sent
+from agentkernel.errors import StoreDamagedError
 from tests.support.fake_api import python
 
 pytestmark = pytest.mark.anyio
@@ -60,6 +61,18 @@ async def test_a_lost_image_does_not_end_the_conversation(api, host):
     host.get_blob = lost
     assert (await host.turn("Next")).status == "ok"
     assert sizes(api.requests[-1]) == []
+
+
+async def test_a_step_whose_outputs_are_damaged_does_not_end_the_conversation(api, host):
+    api.add(python("show(png(5, 5)); print('drawn'); interrupt()"))
+    assert (await host.turn("Plot")).status == "interrupted"
+
+    def damaged(step):
+        raise StoreDamagedError("The stored output fails its checksum.")
+
+    host.outputs = damaged
+    assert (await host.turn("Next")).status == "ok"
+    assert api.requests[-1].results == ["drawn"]
 
 
 @pytest.mark.parametrize(("mode", "kind"), [("RGB", "PNG"), ("RGBA", "WEBP"), ("P", "GIF")])
