@@ -22,7 +22,7 @@ def inert_output(output: Json) -> Json:
     if output["output_type"] not in ("display_data", "execute_result"):
         return dict(output)
     given = {
-        kind: "".join(value) if isinstance(value, list) and not _DATA.fullmatch(kind) else value
+        kind: "".join(value) if isinstance(value, list) and not kind.endswith("json") else value
         for kind, value in output["data"].items()
     }
     plain = given.get("text/plain", "")

@@ -105,3 +105,8 @@ def test_an_svg_that_could_act_is_confined_to_an_image(part):
     data = inert({"image/svg+xml": f"<svg>{part}</svg>"})
     assert "image/svg+xml" not in data
     assert data["text/html"].startswith('<img src="data:image/svg+xml;base64,')
+
+
+def test_a_list_in_an_unknown_type_of_json_is_left_out():
+    data = inert({"application/geo+json": [{"type": "Point"}], "text/plain": "a map"})
+    assert data == {"text/plain": "a map"}
