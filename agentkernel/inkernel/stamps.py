@@ -8,6 +8,12 @@ _SECOND = 10**9
 _CLOCK_TICK = _SECOND // 50
 
 
+def is_settled(changed_ns: int) -> bool:
+    """A second change within the same tick of the file system's clock would look like none."""
+    tick = _CLOCK_TICK if changed_ns % _SECOND else 2 * _SECOND
+    return abs(time.time_ns() - changed_ns) >= tick
+
+
 def _stamp(folder: str) -> list[int]:
     try:
         status = os.stat(folder)
@@ -33,9 +39,7 @@ class Stamps:
 
     def add(self, folder: str | os.PathLike[str]) -> None:
         _, changed = self._taken[os.fspath(folder)] = _stamp(os.fspath(folder))
-        # A second change within the same tick of the file system's clock would look like none.
-        tick = _CLOCK_TICK if changed % _SECOND else 2 * _SECOND
-        if abs(time.time_ns() - changed) < tick:
+        if not is_settled(changed):
             self._reliable = False
 
     def unchanged(self) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 
+from agentkernel.inkernel.describe import some_of
 from agentkernel.ipynb.cells import Cell, aside, spelled
 
 _PIN = re.compile(r"[a-z0-9][a-z0-9.-]*==[0-9][\w.+!]*", re.ASCII)
@@ -30,5 +31,4 @@ def heading(title: str, cells: list[Cell], files: list[str], notes: list[str]) -
 
 
 def listed(names: list[str], quote: str = "") -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(f"{quote}{name}{quote}" for name in names[:_MOST_NAMED]) + more
+    return some_of([f"{quote}{name}{quote}" for name in names], _MOST_NAMED)

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +34,9 @@ class DiskUse:
     def measure(self) -> int:
         began = time.monotonic()
         self._free, self._growth = self._free_space(), 0
-        self.size = _size(self._folders)
+        files = (status for folder in self._folders for status in stats_below(folder))
+        # A sparse file counts in full, because a checkpoint has to read it all.
+        self.size = sum(status.st_size // max(1, status.st_nlink) for status in files)
         ended = time.monotonic()
         self._next_walk = ended + _REST * (ended - began)
         return self.size
@@ -45,9 +48,9 @@ class DiskUse:
             return 0
 
 
-def _size(folders: list[Path]) -> int:
-    total = 0
-    waiting = list(map(str, folders))
+def stats_below(folder: Path) -> Iterator[os.stat_result]:
+    """The regular files below a folder that a kernel may be changing. Follows no link."""
+    waiting = [str(folder)]
     while waiting:
         with suppress(OSError), os.scandir(waiting.pop()) as entries:
             for entry in entries:
@@ -55,7 +58,4 @@ def _size(folders: list[Path]) -> int:
                     waiting.append(entry.path)
                 elif entry.is_file(follow_symlinks=False):
                     with suppress(OSError):
-                        # A sparse file counts in full, because a checkpoint has to read it all.
-                        status = entry.stat(follow_symlinks=False)
-                        total += status.st_size // max(1, status.st_nlink)
-    return total
+                        yield entry.stat(follow_symlinks=False)

@@ -81,8 +81,6 @@ class Placing:
         if folder.is_file() and not folder.is_symlink():
             self._move_away(folder)
         mirror.make_folder(folder)
-        if not os.access(folder, os.W_OK | os.X_OK):
-            folder.chmod(0o755)
         self._real_folders.add(folder)
 
     def _move_away(self, path: Path) -> None:

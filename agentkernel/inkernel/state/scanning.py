@@ -2,11 +2,11 @@
 
 import os
 import stat
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from .. import mirror, packages, runtime
+from ..stamps import is_settled
 from .chunks import CHUNK_SIZE, Record, names_in
 from .collector import Collector
 from .watcher import Watcher, mapped_for_writing
@@ -17,8 +17,6 @@ _CACHES = {"__pycache__", ".ipynb_checkpoints", ".pytest_cache", ".mypy_cache", 
 _HOME_CACHES = {".cache", ".npm/_cacache", "Library/Caches"}
 # Below this many files, a look at each costs less than a watcher is worth.
 _WATCHED_FROM = 100
-_SECOND = 10**9
-_CLOCK_TICK = _SECOND // 50
 _FOLDER = {"kind": "folder", "content": None, "target": "", "mode": 0, "modified": 0}
 
 _Stamp = tuple[int, int, int]
@@ -125,9 +123,7 @@ class Folder:
         stamp = status.st_ino, status.st_size, status.st_ctime_ns
         if self._stamps.get(path) == stamp:
             return self._records[path], stamp
-        # A second change within the same tick of the file system's clock would look like none.
-        tick = _CLOCK_TICK if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        is_settled = abs(time.time_ns() - status.st_ctime_ns) >= tick
+        settled = is_settled(status.st_ctime_ns)
         mode = stat.S_IMODE(status.st_mode) & 0o777
         record = _FOLDER | {"kind": "file", "mode": mode, "modified": status.st_mtime_ns}
         expected = self._records.get(path, _FOLDER)["content"] if path not in self._stamps else None
@@ -135,7 +131,7 @@ class Folder:
         if not (expected and is_expected and expected["size"] == status.st_size):
             with open(entry.path, "rb", buffering=0) as file:
                 expected = collector.stream(iter(lambda: file.read(CHUNK_SIZE), b""))
-        return record | {"content": expected}, stamp if is_settled else None
+        return record | {"content": expected}, stamp if settled else None
 
     def _skipped(self, root: str) -> set[str]:
         if self._name == "packages":
