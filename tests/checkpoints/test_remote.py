@@ -3,6 +3,7 @@ import pytest
 from agentkernel.checkpoints import transfer
 from agentkernel.inkernel import values
 from tests.checkpoints.bench import Bench
+from tests.checkpoints.test_crashes import FATAL, persist
 from tests.support.gateway import relay_to, running_gateway
 
 pytestmark = pytest.mark.anyio
@@ -38,6 +39,14 @@ async def test_a_session_moves_to_a_gateway_and_back_and_only_changes_cross(gate
     await session.restart()
     assert (await session.go(remote.at)).lost == {}
     assert await session.run("bool(total == c.sum()), here == os.getcwd()") == "(True, True)"
+
+
+async def test_a_variable_that_crashes_a_remote_load_costs_only_itself(gateway, session):
+    local = await session.turn(f"{FATAL}bad = Fatal(); fine = 1")
+    async with Bench(session.root, gateway_url=gateway.url) as remote:
+        restored, _ = await persist(remote, local)
+        assert list(restored.lost) == ["bad"]
+        assert await remote.run("fine") == "1"
 
 
 async def test_a_manifest_too_long_for_one_message_crosses_the_wire(gateway, session):
