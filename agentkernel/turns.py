@@ -1,6 +1,6 @@
 """A turn as people see it: the one view that the library, the cell and the sidebar all show."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -8,6 +8,9 @@ from msgspec import Struct
 from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Usage
 from agentkernel.entries.session import TurnKind, TurnStatus
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
 
 
 class Prose(Struct, tag="prose", kw_only=True):
@@ -54,9 +57,12 @@ class Turn(Struct, kw_only=True):
         return [part for part in self.parts if isinstance(part, Step)]
 
     @property
-    def outputs(self) -> list[Json]:
+    def outputs(self) -> list["NotebookNode"]:
         """The nbformat outputs of every step, in order."""
-        return [output for step in self.steps for output in step.outputs]
+        from nbformat import from_dict
+
+        return [from_dict(output) for step in self.steps for output in step.outputs]
 
     def to_dict(self) -> dict[str, Any]:
-        return {**msgspec.to_builtins(self), "outputs": self.outputs}
+        outputs = [output for step in self.steps for output in step.outputs]
+        return {**msgspec.to_builtins(self), "outputs": outputs}

@@ -163,7 +163,8 @@ def state(session: Session) -> str:
     sections = {
         f"Turn ({wording.size(turn['bytes'])})": turn["scratch"],
         f"Session ({wording.size(held['bytes'])}; {conversation})": held["state"],
-        f"Memory ({wording.size(remembered['bytes'])})": remembered["items"],
+        f"Memory ({wording.size(remembered['bytes'])})": remembered["items"]
+        | remembered["summaries"],
     }
     lines = []
     for title, values in sections.items():

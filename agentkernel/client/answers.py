@@ -84,7 +84,8 @@ class Answers:
                 fields[name] = msgspec.convert(fields[name], kind)
         event = hooks.EVENTS[call.event](self.agent, **fields)
         for hook in self.hooks.get(call.event, []):
-            self._settled(hook(event))
+            if self._settled(hook(event)) is False and isinstance(event, BeforeToolCallEvent):
+                event.deny(event.denied or "")
         if isinstance(event, BeforeToolCallEvent):
             return {"input": event.tool.input, "denied": event.denied}
         return {}

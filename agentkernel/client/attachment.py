@@ -23,6 +23,11 @@ from agentkernel.store.catalog import Catalog
 from agentkernel.store.lock import holder
 
 R = TypeVar("R")
+# These still work once a client has left, by attaching for the one call.
+_READS = (
+    *(commands.Describe, commands.Turns, commands.Messages, commands.Workspace),
+    *(commands.GetState, commands.GetContents, commands.ListMemory, commands.Compare),
+)
 
 
 def context_for(given: Mapping[str, Any]) -> Context:
@@ -48,6 +53,13 @@ def call_host(command: Command[R]) -> R:
         link.close()
 
 
+def _leave(link: Link) -> None:
+    if not link.closed:
+        with suppress(AgentKernelError):
+            link.call(commands.Close())
+        link.close()
+
+
 class Attachment:
     def __init__(
         self, notebook: str | os.PathLike[str], name: str, given: Mapping[str, Any], create: Create
@@ -63,6 +75,12 @@ class Attachment:
         self._link = self._connect(notebook, name, create)
 
     def call(self, command: Command[R]) -> R:
+        if self.gone and isinstance(command, _READS):
+            link = self._connect(self.info.notebook, self.info.name, "never")
+            try:
+                return link.call(command)
+            finally:
+                _leave(link)
         return self._connected().call(command)
 
     def exchange(
@@ -95,10 +113,7 @@ class Attachment:
 
     def close(self) -> None:
         self.gone = True
-        if not self._link.closed:
-            with suppress(AgentKernelError):
-                self._link.call(commands.Close())
-            self._link.close()
+        _leave(self._link)
 
     def _connected(self) -> Link:
         with self._connecting:

@@ -24,7 +24,7 @@ class Agent:
     scratch: dict[str, Any]
 
 
-@dataclass
+@dataclass(slots=True)
 class ToolUse:
     """A call that the model made."""
 
@@ -33,7 +33,7 @@ class ToolUse:
     input: dict[str, Any]
 
 
-@dataclass
+@dataclass(slots=True)
 class BeforeTurnEvent:
     """A prompt is about to go to the model. If the hook raises, it does not go."""
 
@@ -41,7 +41,7 @@ class BeforeTurnEvent:
     prompt: str
 
 
-@dataclass
+@dataclass(slots=True)
 class AfterTurnEvent:
     """The model is done with a prompt, however that ended. State written now is the turn's."""
 
@@ -49,9 +49,12 @@ class AfterTurnEvent:
     turn: "Turn"
 
 
-@dataclass
+@dataclass(slots=True)
 class BeforeToolCallEvent:
-    """A call is about to run. Change `tool.input`, or `deny` it. An exception denies it too."""
+    """A call is about to run. Change `tool.input`, or `deny` it.
+
+    Returning False or raising denies it too. A misspelt attribute raises, so no guard fails open.
+    """
 
     agent: Agent
     tool: ToolUse
@@ -62,7 +65,7 @@ class BeforeToolCallEvent:
         self.denied = reason
 
 
-@dataclass
+@dataclass(slots=True)
 class AfterToolCallEvent:
     """A call has ended, and the model will be given `result`."""
 

@@ -1,7 +1,7 @@
 """Memory as a dictionary of text."""
 
 from collections.abc import Iterator, MutableMapping
-from typing import Literal
+from typing import Any, Literal
 
 from agentkernel.client.attachment import Attachment
 from agentkernel.errors import InvalidInputError
@@ -22,6 +22,10 @@ class Memory(MutableMapping[str, str]):
         if not isinstance(key, str) or not isinstance(text, str):
             raise InvalidInputError(f"memory[{key!r}] must be text. Keep other values in state.")
         self._attachment.call(commands.Remember(key, text, scope))
+
+    def get(self, key: str | None = None, default: Any = None) -> Any:
+        """One text, or `default`. With no key, all of them in a dictionary."""
+        return self._all() if key is None else self._all().get(key, default)
 
     def __setitem__(self, key: str, text: str) -> None:
         items = self._attachment.call(commands.ListMemory())

@@ -22,6 +22,12 @@ async def briefing(session: LiveSession, turn: ActiveTurn | None = None) -> Brie
         if listing := await asyncio.to_thread(_listing, session.catalog.notebook_dir):
             steady["the user's files"] = f"The user's folder holds: {listing}"
         steady |= await notebook.facts(turn)
+    history = session.history
+    if any(history.turns[number].start.kind == "load" for number in history.branch.turns):
+        steady["loaded"] = (
+            "The start of this conversation took place in another kernel. Check that a variable "
+            "from there exists before you rely on it."
+        )
     if not settings.network:
         steady["no network"] = "Your kernel has no network, so nothing can be downloaded."
     if settings.gateway_url:

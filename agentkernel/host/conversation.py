@@ -129,9 +129,6 @@ def snapshot_entries(session: LiveSession, given: Any) -> list[Entry]:
     if snapshot.messages is not msgspec.UNSET:
         summary = (snapshot.compaction or {}).get("summary")
         entries.append(context.adopt(snapshot.messages, session.journal.put_blob, summary))
-        if snapshot.messages:
-            text = "This conversation was loaded into another kernel, which may lack its variables."
-            entries.append(News(text=text, shown=False))
     if snapshot.pending:
         entries.append(News(text="A step was waiting for approval, and was not run."))
     if snapshot.state is not msgspec.UNSET:

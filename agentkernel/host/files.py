@@ -23,7 +23,7 @@ async def contents(call: Call, command: commands.GetContents) -> Contents:
     session = call.session
     await _notice_hand_edits(call)
     checkpoints, checkpoint = session.sandbox.checkpoints, session.history.checkpoint
-    start = "/" + _start(session)
+    start = "/" + session.place
 
     def read() -> Contents:
         files = checkpoints.files(checkpoint).items()
@@ -133,11 +133,7 @@ async def _notice_hand_edits(call: Call) -> None:
                 await session.sandbox.secure(session.launch)
 
 
-def _start(session: LiveSession) -> str:
-    return session.workspace.relative_to(session.sandbox.work / "workspace").as_posix()
-
-
 def _from_top(session: LiveSession, path: str) -> str:
     if Path(path).is_relative_to(session.workspace):
         path = Path(path).relative_to(session.workspace).as_posix()
-    return posixpath.normpath(posixpath.join(_start(session), path))
+    return posixpath.normpath(posixpath.join(session.place, path))

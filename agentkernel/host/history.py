@@ -60,8 +60,8 @@ class History:
         self.records: list[Record] = []
         self.turns: dict[int, TurnSpan] = {}
         self.cells: dict[str, list[TurnSpan]] = {}
-        # What a cell's command said, by the cell's id, its text, and whether it held --again.
-        self.commands: dict[tuple[str, str, bool], str] = {}
+        # What a cell's command said and at which turn, by the cell's id, its text, and --again.
+        self.commands: dict[tuple[str, str, bool], tuple[str, int]] = {}
         # The records that undo left, the next one to redo last.
         self.redo: list[int] = []
         self.template: str | None = None
@@ -187,7 +187,7 @@ class History:
                 self.schema = entry
             case logged.CommandRan():
                 for forced in {False, entry.cell.forced}:
-                    self.commands[entry.cell.id, entry.cell.text, forced] = entry.said
+                    self.commands[entry.cell.id, entry.cell.text, forced] = entry.said, turn
         if not isinstance(entry, logged.Collected | logged.Expired | logged.SystemSet):
             self.last_used = record.time
         self.records.append(record)

@@ -86,9 +86,8 @@ async def recall(call: Call, command: commands.Recall) -> results.Recollection:
         if span.start.cell and span.start.cell.text == cell.text
         if span.end and span.end.status == "ok"
     ]
-    return results.Recollection(
-        turns=recorded, said=history.commands.get((cell.id, cell.text, cell.forced))
-    )
+    said, turn = history.commands.get((cell.id, cell.text, cell.forced), (None, 0))
+    return results.Recollection(turns=recorded, said=said, said_at=turn)
 
 
 async def delivered(call: Call, command: commands.Delivered) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
@@ -200,6 +201,7 @@ class Host:
     async def _acquire(self, session: LiveSession, launch: Launch) -> Kernel:
         session.secrets.learn_from(session.profile)
         await _check_trust(session, launch.settings)
+        await _note_new_place(session)
         await self._make_room(launch.settings.max_kernels)
         kernel = await self.pool.acquire(launch, session.sandbox.work)
         if kernel.isolation.mode == "none" and launch.settings.isolation == "auto":
@@ -236,6 +238,17 @@ def _find_or_create(catalog: Catalog, name: str, create: Create) -> Path:
         if create == "always":
             raise
         return _find_or_create(catalog, name, "never")  # Another process got there first.
+
+
+async def _note_new_place(session: LiveSession) -> None:
+    """The workspace mirrors the project, so the agent's files stay behind when a notebook moves."""
+    before, now = session.card.place, session.place
+    await session.update_card(place=now)
+    if before not in (None, now):
+        session.owed_notices.append(
+            "The notebook has a new place in its project. The workspace files that were beside it "
+            f"are now in {posixpath.relpath(f'/{before}', f'/{now}')}/."
+        )
 
 
 async def _check_trust(session: LiveSession, settings: Settings) -> None:

@@ -173,12 +173,16 @@ class Sandbox:
             return []
         notices: list[str] = []
         try:
-            if self._loaded or target is not None or self._files_at is not None:
+            disk = self._files_at
+            if not self._loaded and disk not in (None, target):
+                # The folders are behind the head, and the user may have edited them meanwhile.
+                disk = await self.checkpoints.save_hand_edits(self.kernel, disk)
+            if self._loaded or target is not None or disk is not None:
                 restored = await self.checkpoints.restore(
                     self.kernel,
                     target,
-                    disk=self._files_at,
-                    fresh_folders=self._files_at is None,
+                    disk=disk,
+                    fresh_folders=disk is None,
                     variables=variables,
                 )
                 notices = restored.notes + name_losses("Not restored", restored.lost)

@@ -102,6 +102,11 @@ class LiveSession:
         return start_folder(self.sandbox.work, self.project, self.catalog.notebook_dir)
 
     @property
+    def place(self) -> str:
+        """The path from the workspace's top to the notebook's folder."""
+        return self.catalog.notebook_dir.relative_to(self.project).as_posix()
+
+    @property
     def launch(self) -> Launch:
         context, settings = self.profile.context, self.profile.settings
         place = (self.project, self.catalog.notebook_dir, self.catalog.store)

@@ -95,7 +95,9 @@ def take(
             if _stands_for(recorded, cell.forced, digests, notebook.shell.user_ns):
                 turn = session._call(commands.GetTurn(recorded.number))
                 display.finish(turn, "replayed" if recorded.on_branch else "undone")
+                notebook.replayed[session.id] = turn.number
                 return turn
+    notebook.replayed.pop(session.id, None)
     ask = approver(notebook, session, display)
     run = msgspec.structs.replace(
         run, cell=cell, retry=identity.lineage if retry else [], approves=ask is not None

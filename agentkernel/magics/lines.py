@@ -1,7 +1,5 @@
 """`%agent`: the shared commands, and those that need the notebook's own variables."""
 
-import argparse
-import hashlib
 from functools import partial
 
 from agentkernel import verbs, wording
@@ -11,11 +9,9 @@ from agentkernel.client.session import Session
 from agentkernel.errors import InvalidInputError
 from agentkernel.magics import cells, controls
 from agentkernel.magics.notebook import Notebook
+from agentkernel.magics.once import act_once
 from agentkernel.protocol import commands
-from agentkernel.store import durable
 from agentkernel.verbs import Parser, Verb, argument, flag
-
-_AGAIN = "Add --again to do it anew."
 
 
 def all_verbs(notebook: Notebook) -> dict[str, Verb]:
@@ -41,7 +37,13 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
         wanted = cells.names(" ".join(variables))
         for name in wanted:
             notebook.pull(session.name, name, trust=trust, overwrite=True)
-        return f"Pulled {', '.join(wanted)}."
+        said, turn = f"Pulled {', '.join(wanted)}.", session._call(commands.Describe()).turn
+        if turn > (replayed := notebook.replayed.get(session.id, turn)):
+            said += (
+                f" That is as of turn {turn}, and this run has replayed only up to turn {replayed}."
+                " Use -o to get the same value on every run."
+            )
+        return said
 
     def tools(session: Session, functions: list[str], remove: bool) -> str:
         """Offer this notebook's functions to the model as tools, or list those on offer."""
@@ -67,7 +69,7 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
     own = (
         Verb("sessions", sessions),
         Verb("use", use, (argument("name"),)),
-        Verb("push", push, (named, flag("--again", _AGAIN))),
+        Verb("push", push, (named, flag("--again", "push anew"))),
         Verb("pull", pull, (named, flag("--trust", "allow objects that are not plain data"))),
         Verb("tools", tools, (argument("functions", nargs="*"), flag("--remove", "take back"))),
         Verb("panel", panel),
@@ -99,7 +101,7 @@ def run(notebook: Notebook, line: str) -> None:
     verb = known[words[0].lower()]
     given = parser(verb).parse_args(words[1:])
     if verb.acts:
-        said = _act_once(notebook, verb, given)
+        said = act_once(notebook, verb, given)
     elif verb.name in ("sessions", "use"):
         said = given.perform(None, given)
     else:
@@ -107,33 +109,3 @@ def run(notebook: Notebook, line: str) -> None:
         said = notebook.restoring(session, partial(given.perform, session, given))
     if said:
         print(said)
-
-
-def _act_once(notebook: Notebook, verb: Verb, given: argparse.Namespace) -> str:
-    text = {name: value for name, value in vars(given).items() if name not in ("perform", "again")}
-    identity = notebook.cells.identify([verb.name, text], forced=given.again, turn=False)
-    cell = identity.cell
-    insists = given.again and identity.seen
-    if verb.name in ("delete", "rename"):
-        # These leave no log under the same name, so the store remembers them.
-        store = notebook.catalog().store
-        where = "" if notebook.cells.cell_id else notebook.catalog().key
-        key = hashlib.sha256(f"{where} {cell.id} {cell.text}".encode()).hexdigest()
-        marker = store / ".commands" / (key + "-again" * cell.forced)
-        if not insists and (done := next(marker.parent.glob(f"{marker.name}*"), None)):
-            return _replayed(done.read_text("utf-8"))
-        said = str(given.perform(notebook.session(given.session, create=False), given))
-        with durable.storing(store):
-            durable.make_folder(marker.parent)
-            durable.write_file(marker, said.encode())
-        return said
-    session = notebook.session(given.session)
-    if not insists and (recorded := session._call(commands.Recall(cell)).said) is not None:
-        return _replayed(recorded)
-    said = str(notebook.restoring(session, partial(given.perform, session, given)))
-    session._call(commands.RecordCommand(cell, said))
-    return said
-
-
-def _replayed(said: str) -> str:
-    return f"{said}\n(Replayed: this cell has done that already. {_AGAIN})"

@@ -33,6 +33,10 @@ class Notebook:
         # Whether a server with the extension started this kernel and knows its notebook.
         self.served = False
         self.close_controls: Callable[[], None] = lambda: None
+        # By session id: the turn that this kernel last replayed, unless it has acted since.
+        self.replayed: dict[str, int] = {}
+        # Forks that were deleted, and that running their cell again has made anew.
+        self.remade: set[str] = set()
         self._sessions: list[Session] = []
         self._folder: Path | None = None
         self._busy = True

@@ -110,4 +110,6 @@ def decode(data: bytes | str | msgspec.Raw, expected: Any) -> Any:
     try:
         return msgspec.json.decode(data, type=expected)
     except (ValueError, RecursionError) as error:
-        raise InvalidInputError(f"The message cannot be used: {str(error)[:300]}") from None
+        raise InvalidInputError(
+            f"An argument or a message cannot be used: {str(error)[:300]}"
+        ) from None

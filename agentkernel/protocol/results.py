@@ -92,6 +92,7 @@ class Recollection(Struct, kw_only=True):
 
     turns: list[Recorded]
     said: str | None
+    said_at: int
 
 
 class Contents(Struct, kw_only=True):

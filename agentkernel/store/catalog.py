@@ -38,6 +38,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     expired: bool = False
     # The `expire_after` of the last open, so that a sweep with other settings respects it.
     keep_for: float = 0.0
+    # The notebook's place in the workspace when a kernel last started.
+    place: str | None = None
 
 
 def check_name(name: str) -> None:

@@ -248,6 +248,7 @@ export interface ReasoningDelta {
 export interface Recollection {
   turns: Array<Recorded>;
   said: string | null;
+  said_at: number;
 }
 
 export interface Recorded {

@@ -85,7 +85,7 @@ def test_a_snapshot_continues_in_another_session(open_session, api):
     second = open_session("second", state={"other": 1})
     second.load_snapshot(snapshot)
     assert second.state.get() == {"topic": "owls"}
-    assert second.messages()[:4] == first.messages()
+    assert second.messages() == first.messages()
     assert second.run("Go on").status == "ok"
     assert "Speak of owls." in api.requests[-1].system and "Set x" in sent(api)
     second.undo(2)
@@ -98,5 +98,6 @@ def test_a_snapshot_continues_in_another_session(open_session, api):
 def test_a_session_is_rebuilt_from_an_applications_messages(session, api):
     kept = [{"role": "user", "content": "I am Ada."}, {"role": "assistant", "content": "Hello."}]
     session.restore(messages=kept)
+    assert [message["role"] for message in session.messages()] == ["user", "assistant"]
     assert session.run("Who am I?").status == "ok"
     assert "I am Ada." in sent(api)

@@ -131,3 +131,16 @@ def test_a_client_that_goes_away_does_not_hang_the_turn(open_session, api):
     assert "went away" in api.requests[1].results[0]
     assert driving.run("Without the tool").status == "ok"
     assert "slow" not in api.requests[-1].tools
+
+
+def test_a_guard_that_is_written_another_way_does_not_fail_open(open_session, api):
+    def guard(event: BeforeToolCallEvent):
+        if event.tool.input["code"] == "a = 1":
+            return False
+        event.cancel = True
+        return True
+
+    session = open_session(hooks=[guard])
+    api.add([python("a = 1"), python("b = 1")])
+    session.run("Set them")
+    assert session.variables() == {}

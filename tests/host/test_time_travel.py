@@ -167,3 +167,8 @@ def test_a_notebook_in_a_subfolder_sees_the_project(notebook):
         assert (session.workspace / "here.txt").exists()
         assert not (project / "data" / "out.csv").exists()
         assert session.apply("../data/out.csv") == project / "data" / "out.csv"
+    assert (session.status, len(session.turns)) == ("paused", 2)
+    (project / "notebooks").rename(project / "moved")
+    with Session.open(project / "moved" / "a.ipynb") as session:
+        turn = session.execute("open('../notebooks/here.txt').read()")
+    assert turn.text == "'x'" and "now in ../notebooks/" in turn.parts[0].text

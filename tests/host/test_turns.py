@@ -34,7 +34,7 @@ def test_a_turn_runs_code_on_the_users_file_and_the_next_builds_on_it(session, a
     first = session.run("Load sales.csv and plot monthly revenue")
     assert (first.number, first.status, first.text) == (1, "ok", "Loading.\n\nPlotted.")
     table, plot = first.outputs
-    assert "<table" in table["data"]["text/html"] and "image/png" in plot["data"]
+    assert "<table" in table.data["text/html"] and "image/png" in plot["data"]
     assert '"type": "image"' in json.dumps(api.requests[1].messages[-1])
     assert "sales.csv" in api.requests[0].notes
     assert "+sales" in first.changes

@@ -27,6 +27,14 @@ def test_nbclient_runs_a_notebook_and_then_replays_it(tmp_path):
     assert first[3] == second[3] and "2" in second[3]
 
 
+def test_a_notebook_that_forks_and_deletes_runs_the_same_twice(tmp_path):
+    cells = ["%%agent --exec\nn = 1", "%agent pull n", "%agent fork alt", "%%agent --exec\nn = 2"]
+    cells += ["%%agent --exec -s alt\nn + 10", "%agent delete -s alt", "%agent sessions"]
+    first, second = (run_notebook(tmp_path, *cells) for _ in range(2))
+    assert all("'11'" in run[4] and "alt" not in run[6] for run in (first, second))
+    assert "as of turn 2" in second[1] and "as of" not in first[1]
+
+
 def test_with_no_key_the_notebook_stops_with_a_short_message(tmp_path):
     with pytest.raises(CellExecutionError, match="Set ANTHROPIC_API_KEY") as stopped:
         run_notebook(tmp_path, "%load_ext agentkernel", "%%agent\nHello")

@@ -114,6 +114,17 @@ def test_a_session_moves_to_the_gateway_and_back(open_session, gateway):
     assert session.execute(look).text == repr((2, 4, files))
 
 
+def test_a_local_edit_is_kept_when_the_gateway_changed_the_same_file(open_session, gateway):
+    with open_session() as session:
+        session.execute("!printf first > report")
+        workspace = session.workspace
+    with open_session(gateway_url=gateway.url) as session:
+        session.execute("!printf theirs > report")
+    (workspace / "report").write_text("my edit")
+    open_session().restore()
+    assert sorted(path.read_text() for path in workspace.iterdir()) == ["my edit", "theirs"]
+
+
 def test_the_workspace_is_a_local_copy_that_takes_files_along(session):
     session.execute("x = 1\n!printf theirs > made")
     workspace = session.workspace

@@ -1,0 +1,55 @@
+"""A `%agent` command that changes the session acts once, however often its cell is run."""
+
+import argparse
+import hashlib
+from functools import partial
+
+from agentkernel.entries.session import Cell
+from agentkernel.magics.notebook import Notebook
+from agentkernel.protocol import commands
+from agentkernel.store import durable
+from agentkernel.verbs import Verb
+
+
+def act_once(notebook: Notebook, verb: Verb, given: argparse.Namespace) -> str:
+    text = {name: value for name, value in vars(given).items() if name not in ("perform", "again")}
+    identity = notebook.cells.identify([verb.name, text], forced=given.again, turn=False)
+    insists = given.again and identity.seen
+    if verb.name in ("delete", "rename"):
+        name = notebook.default_session if given.session is None else given.session
+        if verb.name == "delete" and name in notebook.remade:
+            notebook.remade.remove(name)
+            insists = True
+        return _remove_once(notebook, identity.cell, given, insists)
+    session = notebook.session(given.session)
+    recalled = session._call(commands.Recall(identity.cell))
+    if recalled.said is None or insists:
+        said = str(notebook.restoring(session, partial(given.perform, session, given)))
+        session._call(commands.RecordCommand(identity.cell, said))
+        return said
+    if verb.name == "fork" and not notebook.catalog().find(given.name):
+        # The cells that use it would otherwise get an empty session.
+        given.at = recalled.said_at if given.at is None else given.at
+        notebook.remade.add(given.name)
+        return str(notebook.restoring(session, partial(given.perform, session, given)))
+    return _replayed(recalled.said)
+
+
+def _remove_once(notebook: Notebook, cell: Cell, given: argparse.Namespace, insists: bool) -> str:
+    """No log is left under the session's name, so the store remembers the command."""
+    catalog = notebook.catalog()
+    where = "" if notebook.cells.cell_id else catalog.key
+    key = hashlib.sha256(f"{where} {cell.id} {cell.text}".encode()).hexdigest()
+    marker = catalog.store / ".commands" / (key + "-again" * cell.forced)
+    done = next(marker.parent.glob(f"{marker.name}*"), None)
+    if done and not insists:
+        return _replayed(done.read_text("utf-8"))
+    said = str(given.perform(notebook.session(given.session, create=False), given))
+    with durable.storing(catalog.store):
+        durable.make_folder(marker.parent)
+        durable.write_file(marker, said.encode())
+    return said
+
+
+def _replayed(said: str) -> str:
+    return f"{said}\n(Replayed: this cell has done that already. Add --again to do it anew.)"
