@@ -1,0 +1,37 @@
+"""Each released format has a fixture here, which every later release must open whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agentkernel import Session
+from agentkernel.cli import main
+from agentkernel.entries.session import FORMAT_VERSION
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_session_opens_and_goes_on(version, notebook, api, tmp_path, monkeypatch):
+    fixture = Path(__file__).with_name(f"format-{version}")
+    shutil.copytree(fixture / "sessions", notebook.with_name(".agentkernel"))
+    shutil.copytree(fixture / "memory", tmp_path / "memory")
+    monkeypatch.setenv("AGENTKERNEL_EXPIRE_AFTER", "1e12")
+    notebook = notebook.with_name("a.ipynb")
+    assert main(["verify", str(notebook)]) == 0
+    settings = {"base_url": api.url, "memory_dir": tmp_path / "memory", "trust_stored": True}
+    with Session.open(notebook, create=False, **settings) as session:
+        assert [turn.number for turn in session.turns] == [1, 2, 4, 5, 6]
+        image, printed = session.turns[1].outputs
+        assert "image/png" in image.data and printed.text == "x" * 9000 + "\n"
+        assert session.state.get() == {"owner": "C-17", "count": 1}
+        assert session.memory["units"] == "Use metres."
+        look = "same is given, given, squares.tolist(), open(f.name).read()"
+        assert session.execute(look).text == "(True, [1, 2], [0, 1, 4, 9, 16], 'kept')"
+        assert session.run("Go on").status == "ok"
+        assert "Help C-17." in api.requests[-1].system
+        session.checkout(3)
+        assert session.pull("same") == [1, 2, "abandoned"]
+        session.load_snapshot(json.loads((fixture / "snapshot.json").read_text()))
+        assert session.run("And from a snapshot").status == "ok"
+        assert "Say more" in json.dumps(api.requests[-1].messages)
