@@ -75,7 +75,7 @@ class Attachment:
         self._link = self._connect(notebook, name, create)
 
     def call(self, command: Command[R]) -> R:
-        if self.gone and isinstance(command, _READS):
+        if self.gone and type(command) in _READS:
             link = self._connect(self.info.notebook, self.info.name, "never")
             try:
                 return link.call(command)

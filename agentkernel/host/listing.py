@@ -1,6 +1,5 @@
 """Describing sessions that this host has not opened, without reading their logs."""
 
-import os
 import socket
 import time
 from pathlib import Path
@@ -32,19 +31,3 @@ def stored_info(catalog: Catalog, folder: Path, card: Card, settings: Settings) 
         created=card.created,
         updated=updated,
     )
-
-
-def stats_below(folder: Path) -> list[os.stat_result]:
-    """The regular files below a folder that a kernel may be changing. Follows no link."""
-    found, pending = [], [os.fspath(folder)]
-    while pending:
-        try:
-            with os.scandir(pending.pop()) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    elif entry.is_file(follow_symlinks=False):
-                        found.append(entry.stat(follow_symlinks=False))
-        except OSError:
-            continue
-    return found

@@ -18,9 +18,10 @@ from agentkernel.errors import (
 )
 from agentkernel.host import lifecycle
 from agentkernel.host.journal import LOG_NAME
-from agentkernel.host.listing import stats_below, stored_info
+from agentkernel.host.listing import stored_info
 from agentkernel.host.peer import Peer, Profile
 from agentkernel.host.session import LiveSession
+from agentkernel.kernel.disk import stats_below
 from agentkernel.kernel.interface import Kernel, Launch
 from agentkernel.kernel.isolation import describe
 from agentkernel.kernel.pool import KernelPool

@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from agentkernel.checkpoints import Checkpoints
+from agentkernel.checkpoints.crashes import LoadCrashedError
 from agentkernel.checkpoints.results import Saved
 from agentkernel.entries.session import Checkpointed, Synced
 from agentkernel.errors import KernelError, StoreDamagedError
 from agentkernel.host import mending
 from agentkernel.host.journal import Journal
-from agentkernel.host.listing import stats_below
+from agentkernel.kernel.disk import stats_below
 from agentkernel.kernel.interface import Kernel, Launch
 
 
@@ -60,10 +61,13 @@ class Sandbox:
 
     async def ready(self, launch: Launch, *, by_hand: bool = True) -> list[str]:
         """Have a kernel at the head's checkpoint. Files that differ are the user's, `by_hand`."""
-        await self._start(launch)
-        if not self._loaded:  # Variables may need the project's own modules to load.
-            await self.kernel.prepare(launch)
-        notices = await self._load()
+        notices = None
+        while notices is None:
+            await self._start(launch)
+            if not self._loaded:  # Variables may need the project's own modules to load.
+                await self.kernel.prepare(launch)
+            with suppress(LoadCrashedError):  # Each new kernel gets further.
+                notices = await self._load()
         await self.kernel.prepare(launch)
         if by_hand and not self.dirty:
             await self._save_hand_edits()

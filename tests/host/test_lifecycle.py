@@ -14,6 +14,18 @@ def folder_of(session):
     return Path(session._attachment.info.folder)
 
 
+def test_a_variable_that_crashes_each_resume_costs_only_itself(open_session):
+    session = open_session()
+    session.execute(
+        "import ctypes\nclass Fatal:\n def __reduce__(self): return ctypes.string_at, (0,)\n"
+        "bad = Fatal(); fine = 1"
+    )
+    session.pause()
+    turn = session.execute("fine")
+    assert turn.text == "1"
+    assert "Not restored: bad (loading it ended the kernel." in turn.parts[0].text
+
+
 def test_an_idle_session_pauses_and_the_next_turn_resumes_it(open_session, caplog):
     caplog.set_level(logging.INFO, "agentkernel")
     session = open_session(pause_after=0.3)
