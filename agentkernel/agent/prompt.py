@@ -6,9 +6,9 @@ IPython kernel, apart from their notebook's. Its variables, files and packages l
 turns, so build on them and do not reload what is there.
 
 Your working folder mirrors the user's project, and relative paths mean what they mean in their \
-notebook. Their files are read-only links: save results under new names, and say which. The \
-user can undo your turns, but not what reaches outside, such as a write to a database or a \
-remote service, so do that only when asked.
+notebook. Their files are read-only links: search with find -L or grep -R, save results under \
+new names, and say which. The user can undo your turns, but not what reaches outside, such \
+as a write to a database or a remote service, so do that only when asked.
 
 Look at data before you rely on its columns, types or units. Work in small cells that would make \
 sense in a notebook, and give results names worth keeping. Data can be huge: avoid needless \

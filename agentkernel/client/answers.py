@@ -11,7 +11,7 @@ import msgspec
 
 from agentkernel.client import hooks, values
 from agentkernel.client.attachment import Attachment
-from agentkernel.client.hooks import Agent, BeforeToolCallEvent, ToolUse
+from agentkernel.client.hooks import AfterToolCallEvent, Agent, BeforeToolCallEvent, ToolUse
 from agentkernel.client.memory import Memory
 from agentkernel.client.state import State
 from agentkernel.client.tools import OfferedTool
@@ -73,9 +73,10 @@ class Answers:
         if call.name not in self.tools:
             raise NotFoundError(f"The tool {call.name} is no longer offered.")
         result = self._settled(self.tools[call.name].invoke(call.input, self.agent))
+        result = pydantic_core.to_jsonable_python(result, fallback=str, bytes_mode="base64")
         if isinstance(result, str):
             return result.encode(errors="replace").decode()
-        return pydantic_core.to_json(result, fallback=str, bytes_mode="base64").decode()
+        return pydantic_core.to_json(result).decode()
 
     def _call_hooks(self, call: messages.CallHook) -> dict[str, Any]:
         fields = dict(call.fields)
@@ -88,7 +89,7 @@ class Answers:
                 event.deny(event.denied or "")
         if isinstance(event, BeforeToolCallEvent):
             return {"input": event.tool.input, "denied": event.denied}
-        return {}
+        return {"result": str(event.result)} if isinstance(event, AfterToolCallEvent) else {}
 
     def _settled(self, result: Any) -> Any:
         """Await a coroutine on a loop of its own: the caller's may be the one that is waiting."""

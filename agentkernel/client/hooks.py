@@ -33,7 +33,7 @@ class ToolUse:
     input: dict[str, Any]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class BeforeTurnEvent:
     """A prompt is about to go to the model. If the hook raises, it does not go."""
 
@@ -41,7 +41,7 @@ class BeforeTurnEvent:
     prompt: str
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True)
 class AfterTurnEvent:
     """The model is done with a prompt, however that ended. State written now is the turn's."""
 
@@ -67,7 +67,7 @@ class BeforeToolCallEvent:
 
 @dataclass(slots=True)
 class AfterToolCallEvent:
-    """A call has ended, and the model will be given `result`."""
+    """A call has ended, and the model will be given `result`, which may be changed."""
 
     agent: Agent
     tool: ToolUse

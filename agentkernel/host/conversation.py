@@ -95,7 +95,7 @@ def snapshot_at(session: LiveSession, record: int) -> Json:
         messages=context.messages(journal),
         state=session.history.state_of(branch),
         compaction={"summary": summary} if summary else None,
-        system=session.history.template,
+        system=session.history.template or None,
     )
     return dict(session.secrets.mask(msgspec.to_builtins(snapshot)))
 

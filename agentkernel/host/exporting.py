@@ -9,7 +9,6 @@ from agentkernel.errors import (
     AlreadyExistsError,
     InvalidInputError,
     SessionBusyError,
-    StorageError,
 )
 from agentkernel.host.call import Call
 from agentkernel.host.proving import prove
@@ -97,15 +96,13 @@ def _write(
     data = export_file.encode(transcript.cells, transcript.export)
     # A proof can take long enough for someone to have edited the file.
     _check_target(path, command)
-    try:
-        with durable.replacing(path, 0o666) as descriptor:
-            durable.write(descriptor, data)
-            if command.state:
-                session.sandbox.checkpoints.write_archive(transcript.checkpoint, state)
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror}. Make room there, or choose another folder."
-        ) from None
+    with (
+        durable.storing(path, "Make room there, or choose another folder."),
+        durable.replacing(path, 0o666) as descriptor,
+    ):
+        durable.write(descriptor, data)
+        if command.state:
+            session.sandbox.checkpoints.write_archive(transcript.checkpoint, state)
     if command.state:
         report.state_path = str(state)
         report.notes.append(

@@ -86,7 +86,31 @@ async def apply(call: Call, command: commands.Apply) -> str:
         if STORE_NAME in PurePosixPath(path).parts:
             raise InvalidInputError(f"{command.path!r} would land inside a session store.")
         await asyncio.to_thread(_write_out, target, chunks, command.overwrite)
+        await session.update_card(applied=session.card.applied | {path: _modified(target)})
         return str(target)
+
+
+async def outdated_copies(session: LiveSession) -> list[str]:
+    """A workspace file hides the project's, so an edit to an applied file would go unseen."""
+    applied = session.card.applied
+    if not applied:
+        return []
+    now = await asyncio.to_thread(lambda: {p: _modified(session.project / p) for p in applied})
+    await session.update_card(applied=now)
+    edited = (path for path, when in now.items() if when not in (0, applied[path]))
+    return [
+        f"{session.project / path} has been changed since it was applied. The workspace still has "
+        "its own, older copy under that name."
+        for path in edited
+        if not (session.sandbox.work / "workspace" / path).is_symlink()
+    ]
+
+
+def _modified(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0
 
 
 def _write_out(target: Path, chunks: Iterator[bytes], overwrite: bool) -> None:
@@ -95,7 +119,7 @@ def _write_out(target: Path, chunks: Iterator[bytes], overwrite: bool) -> None:
             f"{target} already exists. Move it away, or replace it with overwrite=True "
             "(--overwrite)."
         )
-    with durable.storing(target.parent):
+    with durable.storing(target.parent, "Make room there, or grant access."):
         target.parent.mkdir(parents=True, exist_ok=True)
         mode = target.stat().st_mode & 0o777 if target.exists() else 0o666
         with durable.replacing(target, mode) as descriptor:

@@ -37,9 +37,10 @@ class Hooks:
         reason = fields.get("denied")
         return call, None if reason is None else f"The application denied this call. {reason}"
 
-    async def after_call(self, call: ToolCall, result: StepResult) -> None:
+    async def after_call(self, call: ToolCall, result: StepResult) -> StepResult:
         fields = {"tool": _described(call), "result": result.text, "is_error": result.is_error}
-        await self._report("AfterToolCallEvent", fields)
+        changed = (await self._report("AfterToolCallEvent", fields)).get("result")
+        return replace(result, text=changed) if isinstance(changed, str) else result
 
     async def after_turn(self, outcome: Outcome) -> None:
         if "AfterTurnEvent" in self._events:
@@ -50,11 +51,12 @@ class Hooks:
                 view.error, view.error_code = outcome.error.message, outcome.error.code
             await self._report("AfterTurnEvent", {"turn": view})
 
-    async def _report(self, event: HookName, fields: Json) -> None:
+    async def _report(self, event: HookName, fields: Json) -> Json:
         try:
-            await self._fire(event, fields)
+            return await self._fire(event, fields)
         except UnansweredError as error:
             await self._turn.notice(f"A hook for {event} failed. {error}")
+            return {}
 
     async def _fire(self, event: HookName, fields: Json) -> Json:
         if self._peer is None or event not in self._events:

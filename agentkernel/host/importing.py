@@ -18,7 +18,7 @@ from agentkernel.host.conversation import snapshot_entries
 from agentkernel.host.running import execute
 from agentkernel.host.session import LiveSession
 from agentkernel.host.steps import StepResult, take_step
-from agentkernel.host.transcript import IMPORT_STEP, notebook_place
+from agentkernel.host.transcript import IMPORT_STEP
 from agentkernel.host.turn import ActiveTurn, take_turn
 from agentkernel.ipynb import export_file
 from agentkernel.ipynb.cells import Cell
@@ -131,8 +131,8 @@ def _continue(
     else:
         arrival.notices.append(f"{_NO_VARIABLES}: it was exported without state=True.")
     checkpoints = session.sandbox.checkpoints
-    if export.folder != notebook_place(session) and checkpoints.files(arrival.checkpoint):
-        was = os.path.relpath(export.folder.strip("/") or ".", notebook_place(session))
+    if export.folder != session.place and checkpoints.files(arrival.checkpoint):
+        was = os.path.relpath(export.folder.strip("/") or ".", session.place)
         arrival.notices.append(
             f"The files that the session wrote beside its notebook are in {was}."
         )

@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import os
 import posixpath
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,9 @@ class Host:
         # A server sets this, to tell which notebook one of its kernels belongs to.
         self.notebook_of: Callable[[str], Awaitable[str | None]] | None = None
         self._said_unprotected = False
+        # More starts at once than there are cores finish no sooner, and starve the server.
+        self._starts = asyncio.Semaphore(os.cpu_count() or 1)
+        self._starting = 0
         self._tasks: set[asyncio.Task[Any]] = set()
         self._timers: dict[LiveSession, asyncio.TimerHandle] = {}
         self._spare_timer: asyncio.TimerHandle | None = None
@@ -203,8 +207,14 @@ class Host:
         session.secrets.learn_from(session.profile)
         await _check_trust(session, launch.settings)
         await _note_new_place(session)
-        await self._make_room(launch.settings.max_kernels)
-        kernel = await self.pool.acquire(launch, session.sandbox.work)
+        # A gateway may take minutes, and uses no processor here.
+        async with nullcontext() if launch.settings.gateway_url else self._starts:
+            self._starting += 1
+            try:
+                await self._make_room(launch.settings.max_kernels - self._starting)
+                kernel = await self.pool.acquire(launch, session.sandbox.work)
+            finally:
+                self._starting -= 1
         if kernel.isolation.mode == "none" and launch.settings.isolation == "auto":
             session.owed_notices += [] if self._said_unprotected else [kernel.isolation.summary]
             self._said_unprotected = True
@@ -218,7 +228,7 @@ class Host:
         """Pause the least recently used. Turns that are running may pass the limit for a while."""
         live = [session for session in self.sessions.values() if session.sandbox.running]
         idle = [each for each in live if not each.running and not each.exclusive.locked()]
-        for session in sorted(idle, key=lambda each: each.touched)[: max(len(live) + 1 - limit, 0)]:
+        for session in sorted(idle, key=lambda each: each.touched)[: max(len(live) - limit, 0)]:
             if not session.running and not session.exclusive.locked():
                 with suppress(AgentKernelError):
                     async with session.holding():

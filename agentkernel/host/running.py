@@ -7,7 +7,7 @@ from agentkernel.agent.interface import Outcome, ToolCall
 from agentkernel.checkpoints import transfer
 from agentkernel.entries.session import Failure, News, TurnStatus
 from agentkernel.errors import InvalidInputError, KernelError, LimitExceededError, NotFoundError
-from agentkernel.host import travel
+from agentkernel.host import files, travel
 from agentkernel.host.briefing import briefing
 from agentkernel.host.call import Call
 from agentkernel.host.hooks import Hooks
@@ -67,7 +67,7 @@ async def _prepare(turn: ActiveTurn, command: commands.Run) -> list[str]:
     if command.kind == "prompt":
         # The SDK takes seconds to import, so that begins while the kernel starts.
         turn.call.host.spawn(model_for(turn.call))
-    return notices + await turn.resume(by_hand=True)
+    return notices + await turn.resume(by_hand=True) + await files.outdated_copies(session)
 
 
 async def model_for(call: Call) -> Model:

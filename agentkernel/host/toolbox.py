@@ -52,8 +52,11 @@ class TurnTools:
     async def run(self, call: ToolCall) -> None:
         model_seconds = time.monotonic() - self._model_began
         call, refusal = await self._clear(call)
-        result = await take_step(self._turn, call, lambda: self._act(call, refusal))
-        await self._hooks.after_call(call, result)
+
+        async def act() -> StepResult:
+            return await self._hooks.after_call(call, await self._act(call, refusal))
+
+        await take_step(self._turn, call, act)
         sandbox = self._session.sandbox
         if sandbox.died:
             await self._turn.use_kernel()

@@ -39,7 +39,7 @@ def transcript_at(session: LiveSession, record: int) -> Transcript:
     cells = [cell for turn in history.branch_at(record).turns for cell in _cells(session, turn)]
     cells = msgspec.convert(publishable(session, msgspec.to_builtins(cells)), list[Cell])
     snapshot = publishable(session, _without_memory(snapshot_at(session, record)))
-    export = Export(format=FORMAT, snapshot=snapshot, folder=notebook_place(session))
+    export = Export(format=FORMAT, snapshot=snapshot, folder=session.place)
     imported_code = any(cell.kind == "code" and not cell.turn for cell in cells)
     transcript = Transcript(cells, export, history.checkpoint_at(record), imported_code)
     lacking = "The turn's checkpoint {}, so its packages are not recorded."
@@ -62,13 +62,9 @@ def _read_checkpoint(session: LiveSession, transcript: Transcript) -> None:
     transcript.pinnable = checkpoints.packages_from_an_index(checkpoint)
 
 
-def notebook_place(session: LiveSession) -> str:
-    return session.catalog.notebook_dir.relative_to(session.project).as_posix()
-
-
 def publishable(session: LiveSession, value: T) -> T:
     """JSON data without credentials, and with relative paths in place of those into the store."""
-    store, place = str(session.catalog.store), notebook_place(session)
+    store, place = str(session.catalog.store), session.place
     below = "" if place == "." else re.escape(f"/{place}")
     # The work folder may be another session's, from before a fork, or that of a trial run.
     paths = re.compile(

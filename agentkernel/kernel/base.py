@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import math
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -230,9 +231,21 @@ class BaseKernel(ABC):
             shown = text.render(outputs.all())
         if len(shown) > limit:
             shown = text.trim(shown, limit, await self._keep_whole(outputs, request.id[:8]))
-        if self.isolation.mode in ("bubblewrap", "landlock") and text.was_refused(shown):
-            shown += f"\n{text.REFUSAL_HINT}"
+        if self.isolation.mode not in ("bubblewrap", "landlock"):
+            return shown
+        if text.was_refused(shown):
+            return f"{shown}\n{text.REFUSAL_HINT}"
+        if (path := text.missing_path(shown)) and await asyncio.to_thread(self._is_outside, path):
+            return f"{shown}\n{text.HIDDEN_HINT}"
         return shown
+
+    def _is_outside(self, path: str) -> bool:
+        """Whether it exists is not looked up: that is one of the things that the sandbox hides."""
+        launch = self._launch
+        place = launch.notebook_dir / path
+        if any(map(place.is_relative_to, (launch.project, launch.store))):
+            place = Path(os.path.realpath(place))
+        return not any(map(place.is_relative_to, (launch.project, launch.store)))
 
     async def _keep_whole(self, outputs: Outputs, name: str) -> str:
         """Put a long output where the next cell can read it, and return the note that says so."""

@@ -16,9 +16,15 @@ _ESCAPES = re.compile(
 _REFUSED = re.compile(r"Read-only file system|Permission denied")
 REFUSAL_HINT = (
     "Hint: the project's files appear in the workspace as read-only links. To change one, write "
-    "under a new name, or remove the link first; a big folder is one link, so write outside it. "
-    "Other paths are closed unless the user grants them with read_paths or write_paths."
+    "under a new name, or remove the link in the same cell; a big folder is one link, so write "
+    "outside it. Other paths are closed unless the user grants them with read_paths or "
+    "write_paths."
 )
+HIDDEN_HINT = (
+    "Hint: that path is outside the project, or a link leads it there. If it exists, the sandbox "
+    "hides it until the user grants it with read_paths."
+)
+_MISSING = re.compile(r"No such file or directory[^'\n]{0,20}: '?([^'\n\0]{1,1000})")
 
 
 def last_frames(text: str) -> str:
@@ -67,6 +73,11 @@ def trim(text: str, limit: int, note: str) -> str:
     """The head and the tail of `text` around `note`, in about `limit` characters."""
     half = max(100, (limit - len(note) - 2) // 2)
     return f"{text[:half]}\n{note}\n{text[-half:]}"
+
+
+def missing_path(text: str) -> str | None:
+    """The path of the last file that the text says is not there."""
+    return next(reversed(_MISSING.findall(text[-4000:])), None)
 
 
 def was_refused(text: str) -> bool:

@@ -40,6 +40,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     keep_for: float = 0.0
     # The notebook's place in the workspace when a kernel last started.
     place: str | None = None
+    # The files that `apply` wrote, from the project's top, with their times as last seen.
+    applied: dict[str, int] = {}
 
 
 def check_name(name: str) -> None:

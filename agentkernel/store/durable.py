@@ -8,17 +8,19 @@ from pathlib import Path
 
 from agentkernel.errors import StorageError, StoreDamagedError
 
+_USE_ANOTHER_STORE = (
+    "Make room or grant access there, or point the storage_dir setting at a folder that you can "
+    "write."
+)
+
 
 @contextmanager
-def storing(where: Path) -> Iterator[None]:
+def storing(where: Path, fix: str = _USE_ANOTHER_STORE) -> Iterator[None]:
     """Explain an operating system's refusal to write at `where`."""
     try:
         yield
     except OSError as error:
-        raise StorageError(
-            f"Cannot write to {where}: {error.strerror or error}. Make room or grant access "
-            "there, or point the storage_dir setting at a folder that you can write."
-        ) from error
+        raise StorageError(f"Cannot write to {where}: {error.strerror or error}. {fix}") from error
 
 
 @contextmanager

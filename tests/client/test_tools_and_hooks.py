@@ -87,6 +87,7 @@ def test_hooks_see_deny_and_change_calls_and_share_a_scratch_for_one_turn(open_s
 
     async def note(event: AfterToolCallEvent):
         seen.append((event.tool.name, event.is_error, "plan" in event.agent.scratch))
+        event.result = event.result.replace("broke", "[redacted]")
 
     def finish(event: AfterTurnEvent):
         event.agent.state["last"] = [event.turn.status, event.turn.text]
@@ -97,7 +98,7 @@ def test_hooks_see_deny_and_change_calls_and_share_a_scratch_for_one_turn(open_s
     session.run("First")
     assert (list(session.variables()), session.pull("x")) == (["x"], 2)
     assert "Not that one." in api.requests[1].results[1]
-    assert "the guard broke" in api.requests[1].results[2]
+    assert "the guard [redacted]" in api.requests[1].results[2]
     assert session.state.get() == {"last": ["ok", "Over."]}
     assert session.inspect()["turn"] == {"scratch": {}, "bytes": 0}
     session.run("Second")

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -120,6 +121,9 @@ def test_apply_copies_out_and_never_overwrites_unasked(open_session, notebook, t
         session.apply("taken.csv")
     assert notebook.with_name("taken.csv").read_text() == "mine"
     assert session.apply("taken.csv", overwrite=True).read_text() == "theirs"
+    notebook.with_name("taken.csv").write_text("edited since")
+    told = [str(session.execute("pass").parts) for _ in range(2)]
+    assert ["taken.csv has been changed" in parts for parts in told] == [True, False]
     for path in ("link", "../secret", "missing"):
         with pytest.raises(NotFoundError):
             session.apply(path)
@@ -152,6 +156,30 @@ def test_what_cannot_be_saved_is_named_to_the_user_and_the_model(open_session, a
     assert "Not restored" in resumed.parts[0].text and "numbers" in resumed.parts[0].text
     assert "Not restored" in api.requests[0].notes
     assert session.pull("kept") == 1
+
+
+def test_a_figure_still_shows_after_a_pause(session):
+    session.execute("import matplotlib.pyplot as plt; fig, ax = plt.subplots()")
+    session.pause()
+    assert "image/png" in session.execute("ax.set_title('Later'); fig").outputs[0].data
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="the type statement is from 3.12 on")
+def test_a_type_alias_survives_a_pause(session):
+    session.execute("type Row[T] = list[T]\ndef first(row: Row[int]): return row[0]")
+    session.pause()
+    assert session.execute("first([1]), Row.__value__").text == "(1, list[T])"
+    session.pause()
+    assert session.execute("Row.__name__").text == "'Row'"
+
+
+def test_a_link_out_of_the_project_gets_a_hint(open_session, notebook, tmp_path):
+    (tmp_path / "big-disk").mkdir()
+    (tmp_path / "big-disk" / "a.csv").write_text("1")
+    notebook.with_name("data").symlink_to(tmp_path / "big-disk")
+    session = open_session()
+    assert "read_paths" in session.execute("open('data/a.csv')").text
+    assert "read_paths" not in session.execute("open('misspelt.csv')").text
 
 
 def test_a_notebook_in_a_subfolder_sees_the_project(notebook):

@@ -96,6 +96,10 @@ class Process:
         _set_environment({part: value for part, (value, _) in self._last.items()})
         with suppress(ValueError):
             sys.path.pop(-1 - sys.path[::-1].index(str(runtime.current().start)))
+        if "matplotlib.figure" in sys.modules:
+            # Drawing would load the backend, which has IPython show figures. Unpickling does not.
+            with suppress(ImportError):
+                importlib.import_module("matplotlib_inline.backend_inline")
         if _SEED in self._last:
             random.setstate(self._last[_SEED][0])
         if _NUMPY_SEED in self._last:

@@ -80,6 +80,12 @@ def register_all(dispatching: Any, registry: dict[type, Any]) -> None:
         dispatching.register(kind, implementation)
 
 
+def type_alias(name: str, value: Any, parameters: tuple[Any, ...]) -> Any:
+    # It takes its module from the caller's globals.
+    names = {"__name__": "__main__", "make": member("typing", "TypeAliasType")}
+    return eval("lambda n, v, p: make(n, v, type_params=p)", names)(name, value, parameters)
+
+
 def closed_file(name: Any, mode: str, unbuffered: bool) -> Any:
     """The file that it names is never touched."""
     with open(os.devnull, mode.replace("x", "w"), 0 if unbuffered else -1) as file:

@@ -130,6 +130,14 @@ def _new_type(_: "Pickler", kind: Any) -> Any:
     return _with_attributes(typing.NewType, arguments, {"__module__": kind.__module__})
 
 
+@_definition
+def _type_alias(_: "Pickler", alias: Any) -> Any:
+    """From Python 3.12 on. It would be pickled as its own name."""
+    if alias.__module__ != "__main__":
+        return NotImplemented
+    return rebuild.type_alias, (alias.__name__, alias.__value__, alias.__type_params__)
+
+
 def _cached_property(_: "Pickler", cached: Any) -> Any:
     """Python 3.11 keeps a lock in it."""
     return _with_attributes(type(cached), (cached.func,), {"attrname": cached.attrname})
@@ -182,6 +190,7 @@ REDUCERS: dict[tuple[str, str], Reducer] = {
     ("functools", "_lru_cache_wrapper"): _cached_function,
     ("functools", "cached_property"): _cached_property,
     ("typing", "TypeVar"): _type_variable,
+    ("typing", "TypeAliasType"): _type_alias,
     ("typing", "NewType"): _new_type,
     ("dataclasses", "_MISSING_TYPE"): _dataclass_marker,
     ("dataclasses", "_KW_ONLY_TYPE"): _dataclass_marker,
