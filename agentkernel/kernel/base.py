@@ -235,9 +235,9 @@ class BaseKernel(ABC):
             return shown
         if text.was_refused(shown):
             return f"{shown}\n{text.REFUSAL_HINT}"
-        if (path := text.missing_path(shown)) and await asyncio.to_thread(self._is_outside, path):
-            return f"{shown}\n{text.HIDDEN_HINT}"
-        return shown
+        path = text.missing_path(shown)
+        hidden = path is not None and bool(await asyncio.to_thread(self._is_outside, path))
+        return f"{shown}\n{text.HIDDEN_HINT}" if hidden else shown
 
     def _is_outside(self, path: str) -> bool:
         """Whether it exists is not looked up: that is one of the things that the sandbox hides."""
