@@ -1,6 +1,6 @@
 """Kill the host or the kernel at random moments, and check that nothing acknowledged is lost.
 
-    python benchmarks/soak.py --kills 200
+    python -m benchmarks.soak --kills 200
 
 The seed fixes the dice for actions, victims and delays. Where a kill lands depends on the machine.
 """

@@ -3,12 +3,15 @@
 import functools
 import os
 import re
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 _SHARE_OF_MACHINE = 0.75
+_READINGS = 3
+_BETWEEN_READINGS = 0.02
 
 
 @functools.cache
@@ -41,6 +44,15 @@ def descendants(process: int) -> list[int]:
 
 
 def exceeds(warden: int, limit: int) -> bool:
+    """Shares shift while workers fork or exit, so one reading can count the same memory twice."""
+    for _ in range(_READINGS):
+        if not _reads_over(warden, limit):
+            return False
+        time.sleep(_BETWEEN_READINGS)
+    return True
+
+
+def _reads_over(warden: int, limit: int) -> bool:
     resident = {}
     for process in descendants(warden):
         with suppress(psutil.Error):

@@ -17,8 +17,8 @@ OTHER_HASH = (
 
 
 @pytest.fixture(scope="module")
-def gateway(tmp_path_factory):
-    with running_gateway(tmp_path_factory.mktemp("gateway")) as running:
+def gateway():
+    with running_gateway() as running:
         yield running
 
 

@@ -12,6 +12,6 @@ def own_data_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def gateway(tmp_path_factory):
-    with running_gateway(tmp_path_factory.mktemp("gateway")) as running:
+def gateway():
+    with running_gateway() as running:
         yield running

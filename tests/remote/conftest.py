@@ -5,8 +5,8 @@ from tests.support.gateway import relay_to, running_gateway
 
 
 @pytest.fixture(scope="package")
-def gateway(tmp_path_factory):
-    with running_gateway(tmp_path_factory.mktemp("gateway")) as running:
+def gateway():
+    with running_gateway() as running:
         yield running
 
 

@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -37,8 +38,14 @@ class Gateway:
 
 
 @contextmanager
-def running_gateway(folder):
+def running_gateway():
     """This process's `GatewayClient` holds the token meanwhile."""
+    # pytest's own folders are too deep for the Unix sockets that multiprocessing makes in them.
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        yield from _serve(Path(folder).resolve())
+
+
+def _serve(folder):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         gateway = Gateway(probe.getsockname()[1], folder)
     (folder / "tmp").mkdir()
