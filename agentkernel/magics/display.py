@@ -108,8 +108,8 @@ def _bundle(source: object) -> Bundle:
         case ("text", str(text)):
             return _html(f'<div style="margin-top: 6px">{markup.markdown_html(text)}</div>', text)
         case ("reasoning", str(text)):
-            folded = f"<summary>Thinking</summary>{markup.markdown_html(text)}"
-            return _html(f'<details style="{_QUIET}">{folded}</details>', f"Thinking: {text}")
+            folded = f"<summary>Reasoning</summary>{markup.markdown_html(text)}"
+            return _html(f'<details style="{_QUIET}">{folded}</details>', f"Reasoning: {text}")
         case ("code", str(code)):
             return {"text/markdown": markup.fenced(code, "python"), "text/plain": code}, {}
         case (("notice" | "call" | "footer") as kind, str(text)):
