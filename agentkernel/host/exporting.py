@@ -30,8 +30,7 @@ async def export(call: Call, command: commands.Export) -> ExportReport:
     if not (command.clean or command.state):
         return await _export(call, command, path)
     async with session.changing(call.profile, expired_too=True):
-        if session.sandbox.running or await asyncio.to_thread(session.sandbox.has_new_files):
-            await session.sandbox.secure(session.launch)
+        await session.sandbox.secure_any_changes(session.launch)
         return await _export(call, command, path)
 
 

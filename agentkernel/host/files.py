@@ -6,7 +6,6 @@ Files are read from the checkpoint, so the host never follows a path that the ag
 import asyncio
 import posixpath
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from agentkernel.checkpoints import transfer
@@ -45,9 +44,7 @@ async def workspace(call: Call, command: commands.Workspace) -> str:
             launch = session.launch
             if launch.settings.gateway_url:
                 # A gateway's folders are out of reach, so a local kernel lays out a copy.
-                local = replace(launch, settings=replace(launch.settings, gateway_url=None))
-                await session.sandbox.secure(local)
-                await session.sandbox.stop()
+                await session.sandbox.secure_locally(launch)
             else:
                 session.owed_notices += await session.sandbox.ready(launch)
     return str(session.workspace)

@@ -85,13 +85,22 @@ class Sandbox:
                 await self._load(variables=False)
         await self._secure(launch)
 
+    async def secure_any_changes(self, launch: Launch) -> None:
+        """`secure`, but a paused session gets no kernel unless its workspace has changed."""
+        if self.running or await asyncio.to_thread(self._has_new_files):
+            await self.secure(launch)
+
+    async def secure_locally(self, launch: Launch) -> None:
+        """`secure` this machine's folders, even for a session on a gateway. Leaves no kernel."""
+        await self.secure(replace(launch, settings=replace(launch.settings, gateway_url=None)))
+        await self.stop()
+
     async def secure_local_files(self, launch: Launch) -> None:
         """With no kernel running, save what was put in the workspace. A gateway cannot see it."""
-        if await asyncio.to_thread(self.has_new_files):
-            await self.secure(replace(launch, settings=replace(launch.settings, gateway_url=None)))
-            await self.stop()
+        if await asyncio.to_thread(self._has_new_files):
+            await self.secure_locally(launch)
 
-    def has_new_files(self) -> bool:
+    def _has_new_files(self) -> bool:
         """Whether the workspace may hold a file that no checkpoint does."""
         top = self.work / "workspace"
         times = [stat.st_ctime for stat in stats_below(top)]

@@ -91,8 +91,7 @@ async def fork(call: Call, command: commands.Fork) -> SessionInfo:
     session, history = call.session, call.session.history
     check_name(command.name)
     async with session.changing(call.profile):
-        if session.sandbox.running or await asyncio.to_thread(session.sandbox.has_new_files):
-            await session.sandbox.secure(session.launch)
+        await session.sandbox.secure_any_changes(session.launch)
         place = history.head if command.at is None else history.after(command.at)
         check_reachable(history, place)
         now, head = session.touched, history.head
