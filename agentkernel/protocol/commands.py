@@ -137,11 +137,14 @@ class Steer(Command[None], tag="steer"):
 
 
 class Choose(Command[None], tag="choose"):
-    """What the sidebar's prompts run with in this notebook. A setting of `None` is given up."""
+    """What prompts run with in this notebook. A setting of `None` is given up."""
 
     since: ClassVar[int] = 3
     settings: dict[Literal["provider", "model", "base_url", "effort", "approval"], str | None]
     key: str = ""
+    # Also put `key` into the system's keyring.
+    keep: bool = False
+    forget_key: bool = False
 
 
 class Interrupt(Command[None], tag="interrupt"):

@@ -67,6 +67,8 @@ class Overview(Struct, kw_only=True):
     # The Python that the agent's kernel runs on. It is empty for a gateway's.
     interpreter: str = ""
     effort: str | None = None
+    # Where the key that was typed into the sidebar is, if one is in use.
+    key_source: Literal["memory", "keyring"] | None = None
 
 
 class Watched(Struct, kw_only=True):

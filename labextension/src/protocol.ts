@@ -31,7 +31,7 @@ export interface Commands {
   "watch": { params: { limit?: number }; result: Watched };
   "run": { params: { prompt: string; kind?: "execute" | "prompt" | "push"; inputs?: Record<string, string>; outputs?: Array<string>; cell?: Cell | null; retry?: Array<string>; approves?: boolean; attachments?: Array<Attached>; instead_of?: number | null }; result: Turn };
   "steer": { params: { text: string }; result: null };
-  "choose": { params: { settings: Record<string, string | null>; key?: string }; result: null };
+  "choose": { params: { settings: Record<string, string | null>; key?: string; keep?: boolean; forget_key?: boolean }; result: null };
   "interrupt": { params: { operation?: string | null }; result: null };
   "withdraw": { params: { request: number }; result: null };
   "approve": { params: { call_id: string; decision: "abstain" | "allow" | "always" | "deny"; reason?: string }; result: null };
@@ -303,6 +303,7 @@ export interface Overview {
   model_problem: string | null;
   interpreter: string;
   effort: string | null;
+  key_source: "keyring" | "memory" | null;
 }
 
 export interface Position {

@@ -35,7 +35,7 @@ async def _store_system(call: Call, template: str) -> None:
 async def choose(call: Call, command: commands.Choose) -> None:
     profiles, session = call.host.profiles, call.session
     under = profiles.without_choices(call.peer, session)
-    profiles.choices.make(session.catalog.notebook, command, under)
+    await profiles.choices.make(session.catalog.notebook, command, under)
 
 
 async def offer(call: Call, command: commands.Offer) -> None:

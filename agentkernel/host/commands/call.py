@@ -35,6 +35,8 @@ class Call:
         """Call before the settings decide what a model may see and do."""
         if self.peer.profile is None:
             await self.host.profiles.refresh(self.session.catalog.notebook)
+        if self.peer.is_the_notebook:
+            await self.host.profiles.choices.recall_key(self.profile.settings)
 
     def operate(self, kind: Kind) -> AbstractAsyncContextManager[Operation]:
         return self.session.operate(kind, self._starter())

@@ -45,6 +45,7 @@ async def survey(call: Call, command: commands.Survey) -> results.Overview:
         model_problem=problem,
         interpreter="" if settings.gateway_url else profile.context.interpreter,
         effort=settings.effort,
+        key_source=call.host.profiles.choices.key_source(profile),
         isolation=enforced,
         approval=approval,
         pending=pending.to_dict() if pending else None,

@@ -114,11 +114,12 @@ class Profiles:
             self._last[new] = context
 
     def for_call(self, sender: Peer, session: LiveSession) -> Profile:
-        """The sidebar's choices hold for its own commands."""
+        """The sidebar's choices hold for the person at the notebook, and for no program."""
         profile = self.without_choices(sender, session)
-        if sender.is_the_notebook and not sender.profile:
-            return self.choices.laid_over(session.catalog.notebook, profile)
-        return profile
+        if not sender.is_the_notebook:
+            return profile
+        lay = self.choices.laid_under if sender.profile else self.choices.laid_over
+        return lay(session.catalog.notebook, profile)
 
     def without_choices(self, sender: Peer, session: LiveSession) -> Profile:
         """The first that there is of:
