@@ -58,10 +58,12 @@ def _parser() -> Parser:
     run.add_argument("text", metavar="PROMPT", help="- reads it from standard input")
     run.add_argument("--model")
     run.add_argument("--provider")
+    run.add_argument("--attach", action="append", default=[], metavar="FILE")
     run.set_defaults(kind="prompt")
     execute = add("exec", _run, "Run code in the agent's kernel, and print its output.")
     execute.add_argument("text", metavar="CODE", help="- reads it from standard input")
     execute.set_defaults(kind="execute")
+    add("steer", _steer).add_argument("text", metavar="TEXT")
     printing = [run, execute, add("list", _list)]
     for verb in verbs.VERBS:
         command = add(verb.name, _verb, verb.help)
@@ -105,8 +107,10 @@ def _open(
 def _run(given: Arguments) -> int:
     text = sys.stdin.read().removeprefix("\ufeff") if given.text == "-" else given.text
     with _open(given, create=True, approve=_ask if sys.stdin.isatty() else None) as session:
-        take = session.run if given.kind == "prompt" else session.execute
-        turn = take(text, on_event=_narrate)
+        if given.kind == "prompt":
+            turn = session.run(text, attachments=given.attach, on_event=_narrate)
+        else:
+            turn = session.execute(text, on_event=_narrate)
     if given.json:
         print(json.dumps(turn.to_dict()))
     elif turn.text:
@@ -134,6 +138,13 @@ def _ask(request: events.ApprovalRequest) -> Decision | None:
 
     _say(f"\n{call_text(request.tool, request.input)}\n", sys.stderr)
     return ask_person(read)
+
+
+def _steer(given: Arguments) -> int:
+    """Add to the prompt that is running under a Jupyter server."""
+    with _open(given) as session:
+        session.steer(given.text)
+    return 0
 
 
 def _verb(given: Arguments) -> int:

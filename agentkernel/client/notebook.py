@@ -1,5 +1,6 @@
 """A session as a notebook's kernel holds it: `Session`, and what only cells need."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from agentkernel.client.waiting import drive
 from agentkernel.entries.session import Cell
 from agentkernel.errors import InvalidInputError
 from agentkernel.protocol import commands
+from agentkernel.protocol.attached import Attached
 from agentkernel.protocol.results import Recollection, SessionInfo
 from agentkernel.store.catalog import Catalog
 from agentkernel.turns import Turn
@@ -30,6 +32,7 @@ class CellTurn:
     outputs: Sequence[str] = ()
     # First go back to before the last turn of the first of these cells that has one.
     retry: Sequence[str] = ()
+    attachments: Sequence[Attached] = ()
 
 
 class NotebookSession(Session):
@@ -98,6 +101,9 @@ class NotebookSession(Session):
         path = self._attachment.call_blocking(commands.Delivered(turn.number, name))
         return values.unpack(name, Path(path), trust=trust)
 
+    def start_from(self, source: str, *, run: bool) -> Turn:
+        return drive(self._async._follow(commands.Import(os.path.abspath(source), run=run)))
+
     def take(
         self,
         wanted: CellTurn,
@@ -114,6 +120,7 @@ class NotebookSession(Session):
             cell=cell,
             retry=[*wanted.retry],
             approves=approve is not None,
+            attachments=[*wanted.attachments],
         )
 
         async def follow(run: commands.Run) -> Turn:

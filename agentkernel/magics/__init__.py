@@ -57,6 +57,7 @@ class AgentKernel(Magics, SettingTraits):  # type: ignore[valid-type, misc]
         -s NAME    use another session of this notebook
         -i NAMES   copy these variables to the agent first; it can also fetch them itself
         -o NAMES   copy these variables back afterwards
+        -a FILE    attach an image or another file
         --trust    let -o bring back objects that are not plain data, which runs their code
         --model M  use this model for the turn, and with --provider P, from that provider
         --exec     run the body as code in the agent's kernel, with no model
@@ -69,7 +70,7 @@ class AgentKernel(Magics, SettingTraits):  # type: ignore[valid-type, misc]
 
             %agent status | history | sessions | vars | files | diff | panel
             %agent undo [N] | redo | checkout N | fork NAME | use NAME | reset
-            %agent push df | pull x | apply FILE | export FILE | tools f
+            %agent push df | pull x | apply FILE | export FILE | import FILE | tools f
             %agent pause | restore | compact | state | memory | ask | end | delete
 
         `%config AgentKernel` lists the settings. This takes a key without saving it in the file::

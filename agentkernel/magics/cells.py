@@ -1,6 +1,7 @@
 """`%%agent`: show the turn that the log records for this cell, or take a new one."""
 
 import dataclasses
+import hashlib
 import re
 import shlex
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import Any
 import msgspec
 
 from agentkernel.client import values
+from agentkernel.client.attached import as_files
 from agentkernel.client.notebook import CellTurn, NotebookSession
 from agentkernel.entries.session import Cell
 from agentkernel.errors import AgentKernelError, InvalidInputError
@@ -25,7 +27,7 @@ from agentkernel.verbs import Parser
 
 _FIRST_LINE = re.compile(r"(?:\s*+#.*\n)*+\s*%%agent(?!\S).*\n?")
 _ONE_LINE = re.compile(
-    r"(?P<flags>(?:(?:-[sio]|--(?:session|input|output|model|provider))\s+(?:\S*,\s+)*\S+\s*|-\S+\s*)*+)"
+    r"(?P<flags>(?:(?:-[sioa]|--(?:session|input|output|attach|model|provider))\s+(?:\S*,\s+)*\S+\s*|-\S+\s*)*+)"
     r"(?P<prompt>[^#].*)"
 )
 
@@ -35,6 +37,7 @@ def parser() -> Parser:
     flags.add_argument("-s", "--session", metavar="NAME")
     for short, long in (("-i", "--input"), ("-o", "--output")):
         flags.add_argument(short, long, action="extend", type=names, default=[], metavar="NAMES")
+    flags.add_argument("-a", "--attach", action="append", default=[], metavar="FILE")
     flags.add_argument("--model", metavar="M")
     flags.add_argument("--provider", metavar="P")
     for name in ("--again", "--retry", "--exec", "--trust"):
@@ -74,8 +77,10 @@ def run(notebook: Notebook, line: str, body: str) -> None:
     model = {name: value for name in ("model", "provider") if (value := getattr(given, name))}
     session = notebook.session(given.session, **model)
     text = [prompt.strip(), given.input, given.output, given.model, given.exec]
-    # Only when it is given, so that cells recorded without it keep their identity.
+    # Only when they are given, so that cells recorded without them keep their identity.
     text += [given.provider] if given.provider else []
+    files = as_files(given.attach)
+    text += [[file.name, hashlib.sha256(file.data).hexdigest()] for file in files]
     forced = given.again or given.retry
     identity = notebook.cells.identify(text, session.cells_with, forced=forced, turn=True)
     wanted = CellTurn(
@@ -83,6 +88,7 @@ def run(notebook: Notebook, line: str, body: str) -> None:
         prompt,
         outputs=given.output,
         retry=identity.lineage if given.retry else (),
+        attachments=files,
     )
     try:
         turn, undone = take(notebook, session, identity, wanted, given.input)

@@ -8,9 +8,10 @@ from agentkernel import verbs, wording
 from agentkernel.client.notebook import CellTurn, NotebookSession
 from agentkernel.client.session import Session
 from agentkernel.errors import InvalidInputError
-from agentkernel.magics import cells, controls
+from agentkernel.magics import AgentError, cells, controls
 from agentkernel.magics.notebook import Notebook
 from agentkernel.magics.once import act_once
+from agentkernel.turns import Prose
 from agentkernel.verbs import AlreadyDoneError, Parser, Verb, argument, flag
 
 
@@ -57,6 +58,15 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
         parent = next(node.parent for node in session.timeline() if node.number == replayed)
         return f"{verbs.diff(session, parent, replayed)}\n(Of turn {replayed}, the last replayed.)"
 
+    def start_from(session: NotebookSession, file: str, run: bool) -> str:
+        """Continue from an export, or take any notebook as context, in a session with no turns."""
+        turn = session.start_from(file, run=run)
+        notices = [p.text for p in turn.parts if isinstance(p, Prose) and p.kind == "notice"]
+        if turn.status != "ok":
+            raise AgentError("\n".join([*notices, turn.error or "Interrupted."]))
+        using = f"Use it with -s {session.name}." * (session.name != notebook.default_session)
+        return "\n".join([f"Started {session.name} from {file}. {using}".strip(), *notices])
+
     def tools(session: NotebookSession, functions: list[str], remove: bool) -> str:
         """Offer this notebook's functions to the model as tools, or list those on offer."""
         wanted = cells.names(" ".join(functions))
@@ -90,6 +100,13 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
             "tools",
             tools,
             (argument("functions", nargs="*"), flag("--remove", "take back")),
+            creates=True,
+        ),
+        Verb(
+            "import",
+            start_from,
+            (argument("file"), flag("--run", "also run its cells")),
+            acts=True,
             creates=True,
         ),
         Verb("verify", verify),

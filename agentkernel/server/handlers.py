@@ -25,6 +25,7 @@ VIEWS: dict[str, type[commands.Command[Any]]] = {
 }
 ACTIONS: dict[str, type[commands.Command[Any]]] = {
     "interrupt": commands.Interrupt,
+    "steer": commands.Steer,
     "undo": commands.Undo,
     "redo": commands.Redo,
     "checkout": commands.Checkout,
@@ -131,9 +132,9 @@ class ActionHandler(JsonHandler):
             self.reply(caller.info() | {"notices": position.notices if position else []})
 
     def _command(self, action: str) -> commands.Command[Any]:
-        """Only `checkout` reads a body. Callers of the others may send anything."""
-        if action == "checkout":
-            return self.body(commands.Checkout)
+        """Only two read a body. Callers of the others may send anything."""
+        if action in ("checkout", "steer"):
+            return self.body(ACTIONS[action])
         if action == "interrupt":
             return commands.Interrupt(self.get_query_argument("operation", None))
         return ACTIONS[action]()

@@ -115,6 +115,14 @@ paths:
               properties:
                 prompt: { type: string, description: A prompt for the model. }
                 code: { type: string, description: Or code to run with no model. }
+                attachments:
+                  type: array
+                  items:
+                    type: object
+                    required: [name, data]
+                    properties:
+                      name: { type: string }
+                      data: { type: string, contentEncoding: base64 }
                 approves:
                   type: boolean
                   description: >-
@@ -130,6 +138,22 @@ paths:
               schema: { $ref: "#/components/schemas/Turn" }
             text/event-stream:
               schema: { type: string }
+        default: { $ref: "#/components/responses/Error" }
+  /sessions/{id}/steer:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Add to the running prompt, before the model's next request
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Session" }
         default: { $ref: "#/components/responses/Error" }
   /sessions/{id}/timeline:
     parameters: [$ref: "#/components/parameters/id"]

@@ -10,6 +10,7 @@ from tornado import web, websocket
 
 from agentkernel.errors import AgentKernelError, InvalidInputError
 from agentkernel.protocol import commands
+from agentkernel.protocol.attached import Attached
 from agentkernel.protocol.messages import Broadcast, FromHost
 from agentkernel.protocol.outbox import Data, Outbox, pieces
 from agentkernel.server.base import JsonHandler, ServiceHandler, may_execute
@@ -25,6 +26,7 @@ class NewTurn(msgspec.Struct, forbid_unknown_fields=True):
     prompt: str | None = None
     code: str | None = None
     approves: bool = False
+    attachments: list[Attached] = []
 
 
 class TurnsHandler(JsonHandler):
@@ -47,6 +49,7 @@ class TurnsHandler(JsonHandler):
             wanted.prompt or wanted.code or "",
             kind="execute" if wanted.prompt is None else "prompt",
             approves=wanted.approves or streams,
+            attachments=wanted.attachments,
         )
         self._outbox = Outbox(self._write_event, lambda: None, _as_event)
         async with self.service.calling(session_id, self._forward if streams else None) as caller:

@@ -292,3 +292,20 @@ def test_a_kernels_settings_follow_its_notebook_and_nothing_loosens_them(server,
         kernel.run("%env AGENTKERNEL_APPROVAL=aks")
         refused = server.post(f"{server.session('real.ipynb')}/turns", {"prompt": "Go"})
         assert refused.status == 400 and "not 'aks'" in refused.json["message"]
+
+
+def test_a_cell_attaches_a_file_and_another_notebook_continues_from_the_export(server, api):
+    (server.root / "note.txt").write_text("first")
+    api.add(python("note = open('attachments/note.txt').read()"), "Read it.", "Read anew.")
+    with server.kernel("giving.ipynb") as kernel:
+        cell = "%%agent -a note.txt\nRead this"
+        assert "Read it." in kernel.run(cell, "read").text
+        assert "replayed" in kernel.run(cell, "read").text
+        assert kernel.run("%agent export given.ipynb --state").ok
+        assert "-s NAME" in kernel.run("%agent import given.ipynb").error
+        (server.root / "note.txt").write_text("second")
+        assert "Read anew." in kernel.run(cell, "read").text
+    for said in ("Started default from given.ipynb.", "Replayed"):
+        with server.kernel("taking.ipynb") as kernel:
+            assert said in kernel.run("%agent import given.ipynb", "import").text
+            assert "first" in kernel.run("%%agent --exec\nnote", "show").text

@@ -294,3 +294,19 @@ def test_a_reader_that_stalls_is_sent_the_latest_outputs_and_not_all_before_them
     assert len(sent) <= 4
     assert events[-1]["turn"]["status"] == "ok"
     assert len(events[-1]["turn"]["parts"][0]["outputs"]) == 1
+
+
+def test_a_prompt_takes_attachments_and_is_steered_over_http_and_from_a_terminal(server, api):
+    route, gate = server.session("steered.ipynb"), Gate()
+    assert server.post(f"{route}/steer", {"text": "Too early"}).status == 404
+    api.add([gate, python("print(open('attachments/a.txt').read())")], "Done.")
+    wanted = {"prompt": "Read", "attachments": [{"name": "a.txt", "data": "aGVsbG8="}]}
+    running = in_background(lambda: server.post(f"{route}/turns", wanted).json)
+    gate.wait()
+    assert server.post(f"{route}/steer", {"text": "Be brief"}).status == 200
+    command = [sys.executable, "-m", "agentkernel", "steer", "steered.ipynb", "And kind"]
+    run(command, cwd=server.root, check=True)
+    gate.open()
+    assert running.result(60)["outputs"][0]["text"] == "hello\n"
+    last = json.dumps(api.requests[-1].messages[-1])
+    assert "Be brief" in last and "And kind" in last

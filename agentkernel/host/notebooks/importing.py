@@ -62,7 +62,10 @@ class Import(Body):
     async def prepare(self, turn: ActiveTurn) -> list[str]:
         session = turn.session
         if session.history.turns:
-            raise InvalidInputError("Only a new session can start from a notebook. Name a new one.")
+            raise InvalidInputError(
+                f"Only a new session can start from a notebook, and {session.name!r} has turns. "
+                "Name a new one, as with -s NAME."
+            )
         arrival = self._arrival = await asyncio.to_thread(_read, turn, self._path, self._runs)
         if arrival.checkpoint:
             await session.update_metadata(seal="")
