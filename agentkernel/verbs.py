@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from agentkernel import wording
 from agentkernel.client.session import Session
-from agentkernel.errors import InvalidInputError, NotFoundError
+from agentkernel.errors import InvalidInputError, NotFoundError, SessionNotFoundError
 from agentkernel.masking import excerpt
 from agentkernel.protocol.results import SessionInfo
 from agentkernel.review.results import visible
@@ -91,7 +91,7 @@ def history(session: Session) -> str:
         remarks = [node.status] * (node.status != "ok") + ["undone"] * (not node.on_branch)
         remarks += [f"after turn {node.parent}"] * (node.parent != node.number - 1)
         title = excerpt(node.title, 60) + f" ({', '.join(remarks)})" * bool(remarks)
-        rows.append((str(node.number), title, node.changes))
+        rows.append((str(node.number), title, node.effects or node.changes))
     return wording.table(rows) or "There are no turns yet."
 
 
@@ -111,9 +111,27 @@ def packages(session: Session) -> str:
     return wording.table(session.packages().items()) or "There are none."
 
 
-def diff(session: Session, old: int | None, new: int | None) -> str:
-    """Show what the current turn changed, or what changed between two turns."""
-    return str(session.diff(old, new))
+def diff(session: Session, what: list[str], key: list[str]) -> str:
+    """Show what the last turn changed, or [VARIABLE] [OLD [NEW]], each a turn or a session."""
+    name, sides = read_diff(session, what)
+    if name:
+        return str(session.compare(name, *sides, key=key))
+    if key:
+        raise InvalidInputError("--key is for a variable. Name one, as in: diff sales --key id")
+    return str(session.diff(*sides))
+
+
+def read_diff(session: Session, words: list[str]) -> tuple[str | None, list[int | str]]:
+    """The variable, if one is named, and the sides. Two names of sessions mean those."""
+    sides: list[int | str] = [int(word) if word.isdecimal() else word for word in words]
+    name = None
+    if sides and isinstance(first := sides[0], str):
+        is_variable = len(sides) == 3 or (len(sides) == 1 and first in session.variables())
+        if is_variable or not _is_session(session, first):
+            name, sides = first, sides[1:]
+    if len(sides) > 2:
+        raise InvalidInputError("diff takes a variable and two turns or sessions at most.")
+    return name, sides
 
 
 def undo(session: Session, count: int) -> str:
@@ -150,7 +168,7 @@ def accept(session: Session, paths: list[str]) -> str:
 def reject(session: Session, paths: list[str]) -> str:
     """Drop the agent's changes: all, or these paths, patterns or cell ids. Undo reverses it."""
     turn = session.reject(*paths)
-    return turn.error or f"Rejected, as turn {turn.number}. {turn.changes}".strip()
+    return turn.error or f"Rejected, as turn {turn.number}. {turn.effects}".strip()
 
 
 def revert(session: Session) -> str:
@@ -177,7 +195,7 @@ def restore(session: Session) -> str:
 def reset(session: Session, parts: list[Any]) -> str:
     """Clear variables, files, packages, conversation or state; by default all. Undo reverses it."""
     turn = session.reset(*parts)
-    return turn.error or f"{turn.prompt}, as turn {turn.number}. {turn.changes}".strip()
+    return turn.error or f"{turn.prompt}, as turn {turn.number}. {turn.effects}".strip()
 
 
 def compact(session: Session) -> str:
@@ -252,6 +270,14 @@ def listing(sessions: Iterable[SessionInfo]) -> str:
     return wording.table(rows) or "There are no sessions yet."
 
 
+def _is_session(session: Session, name: str) -> bool:
+    try:
+        session.diff(name, name)
+    except (SessionNotFoundError, InvalidInputError):
+        return False
+    return True
+
+
 def _listed(done: str, names: list[str]) -> str:
     return "\n".join([f"{done}:", *(f"  {visible(each, '')}" for each in names)]) if names else ""
 
@@ -264,6 +290,10 @@ def _arrived(session: Session, notices: list[str]) -> str:
 _AT = argument("--at", type=int, metavar="TURN", help="from this turn, and not from now")
 _OVERWRITE = flag("--overwrite", "replace a file that is there")
 _PATHS = argument("paths", nargs="*", metavar="PATH", help="from the project's top")
+DIFF_ARGUMENTS = (
+    argument("what", nargs="*"),
+    argument("--key", action="append", default=[], help="match rows by this column"),
+)
 VERBS = (
     Verb("status", status),
     Verb("ask", ask),
@@ -271,9 +301,7 @@ VERBS = (
     Verb("vars", variables),
     Verb("files", files),
     Verb("packages", packages),
-    Verb(
-        "diff", diff, (argument("old", nargs="?", type=int), argument("new", nargs="?", type=int))
-    ),
+    Verb("diff", diff, DIFF_ARGUMENTS),
     Verb("undo", undo, (argument("count", nargs="?", type=int, default=1),), acts=True),
     Verb("redo", redo, acts=True),
     Verb("checkout", checkout, (argument("turn", type=int),), acts=True),

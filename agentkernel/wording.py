@@ -64,7 +64,7 @@ def footer(turn: Turn) -> list[str]:
     waiting = files_and_cells(turn.to_review, turn.cells_to_review)
     facts = [
         f"Turn {turn.number}" if turn.number else "Not begun",
-        turn.changes,
+        turn.effects or turn.changes,
         waiting and f"{waiting} to review",
         duration(turn.seconds),
     ]

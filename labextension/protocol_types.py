@@ -51,6 +51,8 @@ class Declarations:
                 return " | ".join(self._name(member) for member in info.types)
             case inspect.ListType():
                 return f"Array<{self._name(info.item_type)}>"
+            case inspect.TupleType():
+                return f"[{', '.join(map(self._name, info.item_types))}]"
             case inspect.DictType():
                 return f"Record<string, {self._name(info.value_type)}>"
             case inspect.StructType():

@@ -14,6 +14,7 @@ import msgspec
 from agentkernel.checkpoints import archive, channel, comparing, restoring, upkeep
 from agentkernel.checkpoints.changes import StoredChanges
 from agentkernel.checkpoints.crashes import Crashes
+from agentkernel.checkpoints.excerpts import BothStores, OneVariable
 from agentkernel.checkpoints.manifest import (
     BASE,
     HAND,
@@ -26,7 +27,7 @@ from agentkernel.checkpoints.manifest import (
     Manifests,
     Table,
 )
-from agentkernel.checkpoints.records import PATH_PATTERN, Root, is_of_git, same_file
+from agentkernel.checkpoints.records import PATH_PATTERN, Description, Root, is_of_git, same_file
 from agentkernel.checkpoints.results import Diff, Restored, Saved
 from agentkernel.checkpoints.saving import Agreement, Saving
 from agentkernel.errors import InvalidInputError, NotFoundError, StoreDamagedError
@@ -48,8 +49,8 @@ class Checkpoints:
     Methods that are not async touch the disk. `collect` must not overlap a `restore`.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._packs = Packs(folder / "packs")
+    def __init__(self, folder: Path, packs: Packs | None = None) -> None:
+        self._packs = packs or Packs(folder / "packs")
         self._manifests = Manifests(self._packs)
         self.changes = StoredChanges(self._manifests)
         self._agreement = Agreement()
@@ -115,6 +116,22 @@ class Checkpoints:
         self._met.add(kernel)
         return restored
 
+    async def load_alone(
+        self, kernel: Kernel, checkpoint: str | None, name: str, *, packages: bool
+    ) -> str | None:
+        """Put one variable into a kernel that is no session's. Returns why that failed."""
+        restored, _ = await restoring.restore(
+            OneVariable(self._packs, name, packages=packages),
+            Crashes(),
+            kernel,
+            checkpoint,
+            disk=None,
+            fresh_folders=packages,
+            variables=True,
+            in_place=False,
+        )
+        return restored.lost.get(name)
+
     async def move_files(self, kernel: Kernel, disk: str | None, target: str) -> bool:
         """Go to a checkpoint that differs only in its files, unless the kernel has one open."""
         return await restoring.move_files(self._manifests, kernel, disk, target)
@@ -148,6 +165,11 @@ class Checkpoints:
     def diff(self, a: str | None, b: str | None) -> Diff:
         return comparing.compare(self._manifests, *self._roots(a, b))
 
+    def beside(self, other: "Checkpoints") -> "Checkpoints":
+        """Those of both sessions, to compare."""
+        both = BothStores(self._packs, other._packs)
+        return self if other is self else Checkpoints(self._packs.folder.parent, both)
+
     def packages_differ(self, a: str | None, b: str | None) -> bool:
         try:
             return comparing.packages_differ(self._manifests, *self._roots(a, b))
@@ -155,8 +177,11 @@ class Checkpoints:
             return True
 
     def variables(self, checkpoint: str | None) -> dict[str, str]:
+        return {name: each.text for name, each in self.described(checkpoint).items()}
+
+    def described(self, checkpoint: str | None) -> dict[str, Description]:
         variables = self._manifests.read(self._manifests.root(checkpoint), VARIABLES)
-        return {name: v.description.text for name, v in variables.items() if name.isidentifier()}
+        return {name: v.description for name, v in variables.items() if name.isidentifier()}
 
     def is_same_in(self, name: str, a: str | None, b: str | None) -> bool:
         """Whether two checkpoints have a variable alike. False if either cannot be read."""
@@ -227,6 +252,12 @@ class Checkpoints:
 
     def share(self, other_folder: Path) -> None:
         self._packs.share(other_folder / "packs")
+
+    def take_over(self, other: "Checkpoints") -> None:
+        """Have all that another session has stored."""
+        with self._packs.lock:
+            other._packs.share(self._packs.folder)
+            self._packs.contents()
 
     def write_archive(self, checkpoint: str | None, path: Path) -> None:
         archive.write(self._manifests, checkpoint, path)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from agentkernel.inkernel.state.chunks import NAME_LENGTH, split_names
 
@@ -51,6 +51,8 @@ class Description(Struct, frozen=True):
     shape: Text = ""
     # A frame's columns and their dtypes.
     columns: dict[Text, Text] = {}
+    # Where they were counted: the columns that have any. A series or an array is the column "".
+    nulls: dict[Text, _Count] | UnsetType = UNSET
 
 
 class Variable(Struct, frozen=True):

@@ -30,10 +30,13 @@ from agentkernel.turns import Turn
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from agentkernel.checkpoints.comparison import Comparison
     from agentkernel.checkpoints.results import Diff
     from agentkernel.client.memory import Memory
     from agentkernel.protocol.results import ExportReport, Node, SessionInfo, Status
     from agentkernel.review.results import Review
+
+    Place = int | str | Turn | Node | None
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -258,11 +261,25 @@ class AsyncSession:
         """Go to the end of a turn on any branch. 0 is the initial state."""
         return (await self._call(commands.Checkout(_number(turn) or 0))).notices
 
-    async def diff(
-        self, old: int | Turn | Node | None = None, new: int | Turn | Node | None = None
-    ) -> Diff:
-        """What changed from one turn to another. By default, what the current turn changed."""
-        return await self._call(commands.Compare(_number(old), _number(new)))
+    async def diff(self, old: Place = None, new: Place = None) -> Diff:
+        """What changed from one turn to another. By default, what the current turn changed.
+
+        Either may be the name of another session, such as a fork.
+        """
+        return await self._call(commands.Compare(_place(old), _place(new)))
+
+    async def compare(
+        self, name: str, old: Place = None, new: Place = None, *, key: str | Iterable[str] = ()
+    ) -> Comparison:
+        """How a frame, a series or an array differs: its rows, columns, types, nulls and cells.
+
+            print(session.compare("sales", old=2, new=3))
+
+        Each side is a turn, or the name of a session. By default they are the variable's last two
+        versions. Rows are matched by the `key` columns, or else as `matched_by` says.
+        """
+        keys = [key] if isinstance(key, str) else [*map(str, key)]
+        return await self._call(commands.CompareValues(name, _place(old), _place(new), keys))
 
     async def review(self) -> Review:
         """The agent's changes that wait for you. It is falsy if none does, and prints as a diff."""
@@ -428,3 +445,8 @@ def _warn_of_notices(event: AnyEvent) -> None:
 
 def _number(turn: int | Turn | Node | None) -> int | None:
     return getattr(turn, "number", turn)  # type: ignore[arg-type]
+
+
+def _place(given: Place) -> int | str | None:
+    """A turn's number, or a session's name."""
+    return getattr(given, "number", getattr(given, "name", given))

@@ -180,6 +180,7 @@ class Session:
     redo = _blocking(AsyncSession.redo)
     checkout = _blocking(AsyncSession.checkout)
     diff = _blocking(AsyncSession.diff)
+    compare = _blocking(AsyncSession.compare)
     review = _blocking(AsyncSession.review)
     accept = _blocking(AsyncSession.accept)
     reject = _blocking(AsyncSession.reject)

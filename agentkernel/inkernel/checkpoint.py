@@ -30,6 +30,7 @@ from .state.source import Source
 from .state.survey import Records
 from .state.variables import Variables
 from .state.watchdog import Watchdog
+from .tables import watching
 
 _Tables = dict[str, dict[str, Record]]
 
@@ -92,7 +93,8 @@ def save(token: str, resend: list[str], socket: str | None, limit: int) -> Reply
             # Saving a database may close its log.
             opened = _note_open_files()
             tables = {"process": _state.process.survey(shared, _state.writing)}
-        tables |= {"variables": records.variables, "groups": records.groups}
+        tables["variables"] = watching.with_nulls(records.variables, collector.locate)
+        tables["groups"] = records.groups
         uncopied = temporary.copy_in()
         for name, folder in _state.folders.items():
             tables[name] = folder.scan(collector, opened, mapped_too=True)

@@ -12,7 +12,7 @@ from . import runtime
 LONGEST_ERROR = 300
 _MOST_VARIABLES = 1000
 _SHOWN_COLUMNS = 6
-_COMPARED_COLUMNS = 500
+COMPARED_COLUMNS = 500
 _LONGEST_NAME = 60
 _LONGEST_TEXT = 300
 _IPYTHON_NAME = re.compile(r"_+|_i+|_i?\d+|_[iod]h|_exit_code")
@@ -72,6 +72,10 @@ def one_line(text: str, longest: int) -> str:
     return line if len(text) <= longest else line[: longest - 1] + "…"
 
 
+def column_name(label: object) -> str:
+    return one_line(str(label), _LONGEST_NAME)
+
+
 def some_of(items: Sequence[str], most: int, total: int | None = None) -> str:
     rest = (len(items) if total is None else total) - most
     return ", ".join(items[:most]) + (f" and {rest:,} more" if rest > 0 else "")
@@ -116,8 +120,8 @@ def _columns(frame: Any, library: str) -> dict[str, str]:
     else:
         pairs = zip(frame.columns, frame.dtypes, strict=True)
     return {
-        one_line(str(name), _LONGEST_NAME): _dtype(dtype)
-        for name, dtype in itertools.islice(pairs, _COMPARED_COLUMNS)
+        column_name(name): _dtype(dtype)
+        for name, dtype in itertools.islice(pairs, COMPARED_COLUMNS)
     }
 
 

@@ -25,7 +25,7 @@ def complete(notebook: Notebook, typed: str) -> list[str]:
             return [metadata.name for metadata in notebook.catalog().sessions().values()]
         if last in ("-i", "--input") or (verb and verb.name == "push"):
             return list(notebook.describe(own_turn=True))
-        if last in ("-o", "--output") or (verb and verb.name == "pull"):
+        if last in ("-o", "--output") or (verb and verb.name in ("pull", "diff")):
             return list(notebook.session(name, create=False).variables())
         if verb and verb.name == "tools":
             return [name for name, value in notebook.shell.user_ns.items() if callable(value)]

@@ -1,6 +1,7 @@
 """`%agent`: the shared commands, and those that need the notebook's own variables."""
 
 import difflib
+import keyword
 from collections.abc import Collection
 from functools import partial
 
@@ -37,11 +38,12 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
         return ""
 
     def pull(session: Session, variables: list[str], trust: bool) -> str:
-        """Copy variables from the agent's kernel."""
-        wanted = cells.names(" ".join(variables))
-        for name in wanted:
-            notebook.pull(session.name, name, trust=trust, overwrite=True)
-        said, turn = f"Pulled {', '.join(wanted)}.", session.describe().turn
+        """Copy variables from the agent's kernel. NAME as OTHER gives one another name here."""
+        wanted = _with_new_names(cells.names(" ".join(variables)))
+        for name, here in wanted:
+            notebook.pull(session.name, name, trust=trust, overwrite=True, here=here)
+        listed = ", ".join(name + f" as {here}" * (here != name) for name, here in wanted)
+        said, turn = f"Pulled {listed}.", session.describe().turn
         if turn > (replayed := notebook.replayed.get(session.id, turn)):
             said += (
                 f" That is as of turn {turn}, and this run has replayed only up to turn {replayed}."
@@ -49,14 +51,15 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
             )
         return said
 
-    def diff(session: Session, old: int | None, new: int | None) -> str:
-        """Show what the current turn changed, or what changed between two turns."""
-        replayed = notebook.replayed.get(session.id)
-        if old is not None or not replayed or replayed == session.describe().turn:
-            return verbs.diff(session, old, new)
+    def diff(session: Session, what: list[str], key: list[str]) -> str:
+        """Show what the last turn changed, or [VARIABLE] [OLD [NEW]], each a turn or a session."""
+        replayed, (name, sides) = notebook.replayed.get(session.id), verbs.read_diff(session, what)
+        if sides or not replayed or replayed == session.describe().turn:
+            return verbs.diff(session, what, key)
         # In a Run All, the cell is about the turn above it, wherever the session has gone since.
-        parent = next(node.parent for node in session.timeline() if node.number == replayed)
-        return f"{verbs.diff(session, parent, replayed)}\n(Of turn {replayed}, the last replayed.)"
+        if name:
+            return str(session.compare(name, new=replayed, key=key))
+        return f"{session.diff(new=replayed)}\n(Of turn {replayed}, the last replayed.)"
 
     def start_from(session: NotebookSession, file: str, run: bool) -> str:
         """Continue from an export, or take any notebook as context, in a session with no turns."""
@@ -92,7 +95,7 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
     named = argument("variables", nargs="+")
     own = (
         Verb("sessions", sessions),
-        Verb("diff", diff, tuple(argument(name, nargs="?", type=int) for name in ("old", "new"))),
+        Verb("diff", diff, verbs.DIFF_ARGUMENTS),
         Verb("use", use, (argument("name"),)),
         Verb("push", push, (named, flag("--again", "push anew")), creates=True),
         Verb("pull", pull, (named, flag("--trust", "allow objects that are not plain data"))),
@@ -114,6 +117,17 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
         Verb("panel", panel),
     )
     return {verb.name: verb for verb in (*verbs.VERBS, *own)}
+
+
+def _with_new_names(words: list[str]) -> list[tuple[str, str]]:
+    pairs = []
+    while words:
+        renamed = words[1:2] == ["as"] and len(words) > 2
+        name, here, words = words[0], words[2 * renamed], words[1 + 2 * renamed :]
+        if not here.isidentifier() or keyword.iskeyword(here):
+            raise InvalidInputError(f"{here!r} is no variable's name. Write: pull model as ridge")
+        pairs.append((name, here))
+    return pairs
 
 
 def parser(verb: Verb) -> Parser:

@@ -123,11 +123,14 @@ class Notebook:
         for sentence in sentences:
             print(sentence)
 
-    def pull(self, name: str, variable: str, *, trust: bool, overwrite: bool) -> None:
-        if variable in self.shell.user_ns and not overwrite:
-            raise AlreadyExistsError(f"The notebook already has a variable {variable}.")
+    def pull(
+        self, name: str, variable: str, *, trust: bool, overwrite: bool, here: str = ""
+    ) -> None:
+        """`here` is the variable's name in the notebook, if that is another."""
+        if (here := here or variable) in self.shell.user_ns and not overwrite:
+            raise AlreadyExistsError(f"The notebook already has a variable {here}.")
         session = self.session(name)
-        self.following.deliveries.bind(variable, session.pull(variable, trust=trust))
+        self.following.deliveries.bind(here, session.pull(variable, trust=trust))
 
     def describe(self, own_turn: bool) -> dict[str, str]:
         self._check_idle(own_turn)

@@ -48,7 +48,7 @@ def attempts(nodes: Sequence[Node], cells: Sequence[str], branch: set[int]) -> l
             if node.status == "ok":
                 said.clear()
                 continue
-            changes = f" ({node.changes})" if node.changes else ""
+            changes = f" ({done})" if (done := node.effects or node.changes) else ""
             said.append(
                 f"This cell's earlier attempt, turn {node.number}, {_ENDINGS[node.status]}. What "
                 f"it did stays{changes}. `%agent checkout {node.parent}` goes back to before it."

@@ -92,7 +92,8 @@ class Drawing:
         if self.session_name != "default":
             facts[0] += f" of {self.session_name}"
         if self.remarks.replayed:
-            facts = [facts[0], "replayed, with no model call", *[turn.changes] * bool(turn.changes)]
+            done = turn.effects or turn.changes
+            facts = [facts[0], "replayed, with no model call", *[done] * bool(done)]
         facts[1:1] = ["undone"] * self.undone + [turn.status] * (turn.status != "ok")
         facts += [f"{left_out:,} earlier outputs are not shown"] * (left_out > 0)
         return _line(" · ".join(facts))

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, get_args
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from agentkernel.agent.memory import MemoryItem
+from agentkernel.checkpoints.comparison import Comparison
 from agentkernel.checkpoints.results import Diff
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import Cell
@@ -256,10 +257,23 @@ class Reset(Command[Turn], tag="reset"):
 
 
 class Compare(Command[Diff], tag="diff"):
-    """By default `new` is the current turn, and `old` is the state just before `new`."""
+    """By default `new` is the current turn, and `old` is the state just before `new`.
 
-    old: int | None = None
-    new: int | None = None
+    Text names a session. If only `new` does, `old` is this one.
+    """
+
+    old: int | str | None = None
+    new: int | str | None = None
+
+
+class CompareValues(Command[Comparison], tag="compare"):
+    """Like `diff`, but by default `old` is from before the variable's last change."""
+
+    since: ClassVar[int] = 3
+    name: str
+    old: int | str | None = None
+    new: int | str | None = None
+    key: list[str] = []
 
 
 class GetContents(Command[results.Contents], tag="contents"):

@@ -117,7 +117,19 @@ class DiffHandler(JsonHandler):
     @web.authenticated
     @authorized
     async def get(self, session_id: str) -> None:
-        comparing = commands.Compare(self.turn_argument("old"), self.turn_argument("new"))
+        comparing = commands.Compare(self.side("old"), self.side("new"))
+        async with self.service.calling(session_id) as caller:
+            self.reply(await caller.send(comparing))
+
+    def side(self, name: str) -> int | str | None:
+        return self.get_query_argument(f"{name}_session", None) or self.turn_argument(name)
+
+
+class CompareHandler(JsonHandler):
+    @web.authenticated
+    @may_execute
+    async def post(self, session_id: str) -> None:
+        comparing = self.body(commands.CompareValues)
         async with self.service.calling(session_id) as caller:
             self.reply(await caller.send(comparing))
 

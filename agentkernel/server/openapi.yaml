@@ -182,6 +182,8 @@ paths:
       - $ref: "#/components/parameters/id"
       - { name: old, in: query, schema: { type: integer } }
       - { name: new, in: query, schema: { type: integer } }
+      - { name: old_session, in: query, schema: { type: string }, description: In place of `old`. }
+      - { name: new_session, in: query, schema: { type: string }, description: In place of `new`. }
     get:
       summary: What changed from turn `old` to turn `new`. By default, what the current turn changed.
       responses:
@@ -190,6 +192,29 @@ paths:
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Diff" }
+        default: { $ref: "#/components/responses/Error" }
+  /sessions/{id}/compare:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: How a frame, a series or an array differs. It starts a kernel, and changes nothing.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: { type: string }
+                old: { type: [integer, string], description: A turn or a session's name. }
+                new: { type: [integer, string], description: By default the present. }
+                key: { type: array, items: { type: string }, description: Columns to match by. }
+      responses:
+        "200":
+          description: The comparison
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Comparison" }
         default: { $ref: "#/components/responses/Error" }
   /sessions/{id}/review:
     parameters: [$ref: "#/components/parameters/id"]
@@ -509,6 +534,24 @@ components:
         packages: { $ref: "#/components/schemas/Changes" }
         summary: { type: string }
         lines: { type: string, description: A unified diff of the text files. }
+    Comparison:
+      type: object
+      required: [matched_by, rows_before, rows_after, rows_added, rows_removed, rows_changed]
+      properties:
+        matched_by: { type: string }
+        rows_before: { type: integer }
+        rows_after: { type: integer }
+        rows_added: { type: integer }
+        rows_removed: { type: integer }
+        rows_changed: { type: integer }
+        rows_repeated: { type: integer, description: Added rows that repeat another's key. }
+        columns_added: { type: array, items: { type: string } }
+        columns_removed: { type: array, items: { type: string } }
+        columns_changed: { type: array, items: { type: string } }
+        types: { type: object, description: "By column: [before, after]." }
+        nulls: { type: object, description: "By column: [before, after]." }
+        cells_changed: { type: object, additionalProperties: { type: integer } }
+        sample: { type: array, items: { $ref: "#/components/schemas/Described" } }
     Review:
       type: object
       required: [files, cells, ignored, can_revert]

@@ -11,6 +11,7 @@ ROUTES = [
     (f"{_SESSION}/turns", streaming.TurnsHandler),
     *((f"{_SESSION}/({view})", handlers.ViewHandler) for view in handlers.VIEWS),
     (f"{_SESSION}/diff", handlers.DiffHandler),
+    (f"{_SESSION}/compare", handlers.CompareHandler),
     (f"{_SESSION}/({'|'.join(handlers.ACTIONS)})", handlers.ActionHandler),
     *((f"{_SESSION}/({name})", handlers.DecisionHandler) for name in handlers.DECISIONS),
     (f"{_SESSION}/fork", handlers.ForkHandler),

@@ -51,7 +51,8 @@ export interface Commands {
   "checkout": { params: { turn: number }; result: Position };
   "fork": { params: { name: string; at?: number | null }; result: SessionInfo };
   "reset": { params: { parts: Array<"conversation" | "files" | "packages" | "state" | "variables"> }; result: Turn };
-  "diff": { params: { old?: number | null; new?: number | null }; result: Diff };
+  "diff": { params: { old?: number | string | null; new?: number | string | null }; result: Diff };
+  "compare": { params: { name: string; old?: number | string | null; new?: number | string | null; key?: Array<string> }; result: Comparison };
   "contents": { params: Record<string, never>; result: Contents };
   "glance": { params: Record<string, never>; result: Record<string, string> };
   "view-value": { params: { name: string; start?: number }; result: ValueView };
@@ -166,6 +167,13 @@ export interface Changed {
   position?: Position | null;
 }
 
+export interface ChangedCell {
+  row: string;
+  column: string;
+  old: string;
+  new: string;
+}
+
 export interface Changes {
   added: Record<string, string>;
   removed: Record<string, string>;
@@ -175,6 +183,30 @@ export interface Changes {
 export interface Checkpoint {
   type: "checkpoint";
   unsaved: Record<string, string>;
+}
+
+export interface Comparison {
+  name: string;
+  old: string;
+  new: string;
+  kinds: [string, string];
+  matched_by: string;
+  rows_before: number;
+  rows_after: number;
+  rows_added: number;
+  rows_removed: number;
+  rows_changed: number;
+  rows_repeated: number;
+  reordered: boolean;
+  columns_added: Array<string>;
+  columns_removed: Array<string>;
+  columns_changed: Array<string>;
+  types: Record<string, [string, string]>;
+  nulls: Record<string, [number, number]>;
+  cells_changed: Record<string, number>;
+  sample: Array<ChangedCell>;
+  added_sample: Array<Array<string>>;
+  removed_sample: Array<Array<string>>;
 }
 
 export interface Contents {

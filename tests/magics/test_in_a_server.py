@@ -59,7 +59,7 @@ def test_a_turn_streams_and_leaves_ordinary_inert_outputs(server, kernel, api):
     )
     assert "<table" in rich and "&lt;img" in rich and "<img src=x" not in rich
     assert any("image/png" in output for output in ran.outputs)
-    assert "+frame" in ran.outputs[-2]["text/plain"] and "$" in ran.outputs[-2]["text/plain"]
+    assert "Made frame" in ran.outputs[-2]["text/plain"] and "$" in ran.outputs[-2]["text/plain"]
     assert "application/vnd.jupyter.widget-view+json" in ran.outputs[-1]
 
     outputs = [
@@ -178,7 +178,7 @@ def test_the_commands_of_the_line_magic(server, kernel, api):
     kernel.run("one, two = 1, 2\ndef double(n: int):\n    'Double it.'\n    return 2 * n")
     agent("use lines")
     try:
-        assert "+one" in agent("push one, two")
+        assert "Made one" in agent("push one, two")
         assert "double" in agent("tools double")
         api.add(Call("double", {"n": 4}), python("three = 3; open('r.txt', 'w').write('r')"))
         kernel.run("%%agent\nWork", "work")

@@ -10,6 +10,7 @@ from agentkernel.host.session.operation import Kind, Operation, Starter
 from agentkernel.host.session.peer import Peer
 from agentkernel.host.session.profile import Profile
 from agentkernel.host.turn.frame import Body, take_turn
+from agentkernel.masking import Secrets
 from agentkernel.turns import Turn
 
 
@@ -31,6 +32,12 @@ class Call:
         profile.teach(self.session.secrets)
         return profile
 
+    @property
+    def secrets(self) -> Secrets:
+        """The session's, with those of this call's profile among them."""
+        self.profile.teach(self.session.secrets)
+        return self.session.secrets
+
     async def refresh_settings(self) -> None:
         """Call before the settings decide what a model may see and do."""
         if self.peer.profile is None:
@@ -39,13 +46,13 @@ class Call:
             await self.host.profiles.choices.recall_key(self.profile.settings)
 
     def operate(self, kind: Kind) -> AbstractAsyncContextManager[Operation]:
-        return self.session.operate(kind, self._starter())
+        return self.session.operate(kind, self.starter())
 
     async def take_turn(self, body: Body) -> Turn:
-        return await take_turn(self.session, self._starter(), body)
+        return await take_turn(self.session, self.starter(), body)
 
     def user_path(self, given: str) -> Path:
         return self.peer.resolve(given, self.session.catalog.notebook_dir)
 
-    def _starter(self) -> Starter:
+    def starter(self) -> Starter:
         return Starter(self.peer, self.profile, self._request, self._withdrawn)

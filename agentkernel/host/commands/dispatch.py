@@ -7,6 +7,7 @@ from agentkernel.errors import InvalidInputError
 from agentkernel.host.commands import (
     attachment,
     cells,
+    comparing,
     conversation,
     files,
     lifecycle,
@@ -52,7 +53,8 @@ _HANDLERS: dict[type, Callable[[Call, Any], Awaitable[Any]]] = {
     c.Checkout: travel.checkout,
     c.Fork: travel.fork,
     c.Reset: travel.reset,
-    c.Compare: travel.compare,
+    c.Compare: comparing.diff,
+    c.CompareValues: comparing.compare,
     c.GetContents: files.contents,
     c.Glance: values.glance,
     c.ViewValue: values.view,

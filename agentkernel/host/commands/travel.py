@@ -1,10 +1,7 @@
-"""Undo, redo, checkout, fork, reset and diff."""
+"""Undo, redo, checkout, fork and reset."""
 
 import asyncio
 
-import msgspec
-
-from agentkernel.checkpoints.results import Diff
 from agentkernel.errors import InvalidInputError, NotFoundError, StorageError
 from agentkernel.host.commands.call import Call
 from agentkernel.host.registry.listing import stored_info
@@ -60,35 +57,6 @@ async def reset(call: Call, command: commands.Reset) -> Turn:
     if not command.parts:
         raise InvalidInputError("Name what to reset.")
     return await call.take_turn(Reset(command.parts))
-
-
-async def compare(call: Call, command: commands.Compare) -> Diff:
-    history = call.session.history
-    number = history.turn if command.new is None else command.new
-
-    def end_of(turn: int) -> int:
-        return history.after(0) if turn == 0 else history.span(turn).last or history.head
-
-    new = end_of(number)
-    if command.old is not None:
-        old = end_of(command.old)
-    else:
-        old = history.span(number).base if number else new
-    for place in (old, new):
-        travel.check_reachable(history, place)
-    call.profile.teach(call.session.secrets)
-    checkpoints = call.session.kernel.checkpoints
-    ends = history.checkpoint_at(old), history.checkpoint_at(new)
-
-    def with_lines() -> Diff:
-        from agentkernel.review.showing import between_turns
-
-        diff = checkpoints.diff(*ends)
-        paths = sorted(path for _, path, _ in diff.files.signed())
-        lines = between_turns(checkpoints.changes, paths, *ends)
-        return msgspec.structs.replace(diff, lines=call.session.secrets.mask(lines))
-
-    return await asyncio.to_thread(with_lines)
 
 
 async def _arrived(session: LiveSession, notices: list[str]) -> Position:

@@ -20,12 +20,12 @@ from agentkernel.host.notebooks.inputs import Pickles
 from agentkernel.host.notebooks.transcript import Transcript, Upload, publishable
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import Operation
+from agentkernel.host.session.scratch import check_trust, scratch_kernel
 from agentkernel.host.session.waiting import named
 from agentkernel.inkernel import values
 from agentkernel.ipynb.cells import Cell
 from agentkernel.ipynb.comparing import difference, difference_at_start
 from agentkernel.kernel.interface import Kernel
-from agentkernel.kernel.layout import remove_tree
 from agentkernel.kernel.pool import KernelPool
 from agentkernel.masking import excerpt
 from agentkernel.store import durable
@@ -76,17 +76,10 @@ class Prover:
         self, *, runs_imported_code: bool
     ) -> AsyncIterator[tuple[Kernel, Path]]:
         """Yields the kernel, and a place for one file at a time."""
-        session, kernel = self.session, None
-        # Opening a session empties its transfer folder, so not even a killed host leaves this.
-        scratch = session.transfer_file()
-        try:
-            kernel = await self.pool.acquire(session.launch, scratch / "work")
-            await _check_trust(session, kernel, runs_imported_code)
-            await kernel.prepare(session.launch)
-            scratch.mkdir(mode=0o700, exist_ok=True)
-            yield kernel, scratch / "file"
-        finally:
-            await asyncio.shield(_clear_away(kernel, scratch))
+        session, launch = self.session, self.session.launch
+        async with scratch_kernel(session, self.pool, launch) as (kernel, file):
+            await check_trust(session, kernel, launch, runs_imported_code=runs_imported_code)
+            yield kernel, file
 
     async def _trial(self, transcript: Transcript) -> Proof:
         async with self._fresh_kernel(runs_imported_code=transcript.has_imported_code) as made:
@@ -119,22 +112,6 @@ async def _pickle_value(
     with durable.storing(target):
         await asyncio.to_thread(lambda: target.write_bytes(values.load(file, trust=False)))
     return None
-
-
-async def _clear_away(kernel: Kernel | None, scratch: Path) -> None:
-    if kernel:
-        await kernel.stop()
-    await asyncio.to_thread(remove_tree, scratch)
-
-
-async def _check_trust(session: LiveSession, kernel: Kernel, runs_imported_code: bool) -> None:
-    if kernel.isolation.mode != "none" or session.profile.settings.trust_stored:
-        return
-    if runs_imported_code or not await asyncio.to_thread(session.made_here):
-        raise TrustRequiredError(
-            f"This would run code that came to the session {session.name!r} from "
-            "elsewhere. Turn isolation on, or set trust_stored=True if you trust its source."
-        )
 
 
 async def _run(session: LiveSession, kernel: Kernel, file: Path, transcript: Transcript) -> Proof:

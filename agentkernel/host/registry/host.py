@@ -4,8 +4,8 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Coroutine, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from agentkernel.host.registry.timers import Timers
 from agentkernel.host.session import lifecycle
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import PATIENT_FILING, UPKEEP
-from agentkernel.host.session.peer import Peer
+from agentkernel.host.session.peer import Peer, nobody
 from agentkernel.host.session.profile import Profile
 from agentkernel.kernel.disk import stats_below
 from agentkernel.models.providers import close_models
@@ -82,6 +82,20 @@ class Host:
         if session.approvals.forget(peer):
             session.announce()
         self.timers.schedule(session)
+
+    @asynccontextmanager
+    async def visiting(
+        self, catalog: Catalog, name: str, profile: Profile
+    ) -> AsyncIterator[LiveSession]:
+        """Another session, held open for work that belongs to no client of its own."""
+        visitor = Peer(nobody)
+        session = await self.attach(visitor, catalog, name, profile, "never")
+        try:
+            yield session
+        finally:
+            self.detach(visitor, session)
+            if not self.address and not session.peers and not session.operations.holder:
+                await asyncio.shield(self.release(session, unless_attached=True))
 
     async def listing(self, catalog: Catalog, settings: Settings) -> list[SessionInfo]:
         def read() -> list[SessionInfo]:

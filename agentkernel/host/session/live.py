@@ -175,7 +175,10 @@ class LiveSession:
 
     @property
     def launch(self) -> Launch:
-        context, settings = self.profile.context, self.profile.settings
+        return self.launch_for(self.profile)
+
+    def launch_for(self, profile: Profile) -> Launch:
+        context, settings = profile.context, profile.settings
         place = (self.project, self.catalog.notebook_dir, self.catalog.store)
         return Launch(context.interpreter, context.environ, *place, settings, self.secrets)
 

@@ -45,6 +45,7 @@ FILING = Kind("another change")
 PATIENT_FILING = Kind("another change", patient=True)
 # Verify and delete.
 CHECK = Kind("a check", writes=False)
+COMPARISON = Kind("a comparison", long=True, writes=False)
 # The host's own timers and pauses.
 UPKEEP = Kind("a save", patient=True, writes=False)
 

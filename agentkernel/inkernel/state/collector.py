@@ -51,6 +51,11 @@ class Collector:
         if all(name[0] == hash_digit for name in split_names(blob["chunks"])):
             self._buffers[address_of(view), len(view)] = view, blob
 
+    def locate(self, address: int) -> tuple[int, Record] | None:
+        """The start and the blob of a buffer that holds this address."""
+        buffers = self._buffers.items()
+        return next(((at, blob) for (at, n), (_, blob) in buffers if at <= address < at + n), None)
+
     def in_memory(self) -> dict[str, memoryview]:
         return {
             name: piece

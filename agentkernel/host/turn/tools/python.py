@@ -9,9 +9,12 @@ from agentkernel.host.session.approvals import approval_mode
 from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.steps import StepResult, as_result, run_cell
 from agentkernel.host.turn.tools.source import Source
+from agentkernel.host.turn.watching import Tables
 
 
 class PythonTool(Source):
+    _tables: Tables | None = None
+
     def definitions(self) -> list[Json]:
         return [tools.PYTHON]
 
@@ -22,4 +25,8 @@ class PythonTool(Source):
         code = call.input.get("code")
         if not isinstance(code, str):
             return StepResult("python takes one argument, `code`, a string.", is_error=True)
-        return as_result(await run_cell(turn, call.id, code))
+        self._tables = self._tables or Tables(self.session)
+        execution = await run_cell(turn, call.id, code)
+        if self.session.kernel.running and not self.operation.stop.is_set():
+            await self._tables.tell_after(code)
+        return as_result(execution)
