@@ -1,5 +1,6 @@
 """Telling maths from money, by pandoc's rule, in the delimiters that models write."""
 
+import itertools
 import re
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,8 @@ MATHS = (
 _MATHS = re.compile(MATHS)
 _OPENER = re.compile(r"\$\$|\\\[|\\begin\{([a-z]+\*?)\}")
 _MOST_LINES = 60
+_TABLE_RULE = re.compile(r"[\s>]*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*+\|?\s*+")
+_BAR = re.compile(r"(?<!\\)\|")
 _ACTIVE = re.compile(r"\\(?=(?:href|mmlToken|require|style)(?![a-zA-Z]))")
 
 
@@ -33,6 +36,27 @@ def is_display(found: re.Match[str]) -> bool:
 
 def formula(found: re.Match[str]) -> str:
     return found[str(found.lastgroup)]
+
+
+def without_bars_in_tables(text: str) -> str:
+    """In a row that has too many cells, the bars within formulas are not between cells.
+
+    They become TeX's own word for a bar, since renderers disagree on what an escaped one means.
+    """
+    lines, columns, is_fenced = text.split("\n"), 0, False
+    for at, (line, below) in enumerate(itertools.pairwise([*lines, ""])):
+        is_fenced ^= line.lstrip().startswith(("```", "~~~"))
+        if is_fenced or not line.strip():
+            columns = 0
+        elif "|" in below and _TABLE_RULE.fullmatch(below):
+            columns = _cells(below)
+        if columns and _cells(line) > columns:
+            lines[at] = _MATHS.sub(lambda found: _BAR.sub(r"\\vert{}", found[0]), line)
+    return "\n".join(lines)
+
+
+def _cells(row: str) -> int:
+    return len(_BAR.split(row.lstrip("> \t").rstrip().removeprefix("|").removesuffix("|")))
 
 
 def inline_rule(state: "StateInline", silent: bool) -> bool:

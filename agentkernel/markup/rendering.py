@@ -28,7 +28,7 @@ def markdown_html(text: str) -> str:
     text = text.encode(errors="replace").decode()
     if len(text) > LONGEST_MARKDOWN:
         return f'<pre style="white-space:pre-wrap">{html.escape(text)}</pre>'
-    return sanitized(parser().render(text))
+    return sanitized(parser().render(maths.without_bars_in_tables(text)))
 
 
 @functools.cache

@@ -41,6 +41,7 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def _blocks(text: str) -> Iterator[str]:
+    text = maths.without_bars_in_tables(text)
     lines, done, markdown = text.split("\n"), 0, parser()
     for token in markdown.block.parse(text, markdown, {}, []) or ():
         if token.type not in ("fence", "code_block", "maths_block") or not token.map:

@@ -72,6 +72,18 @@ def test_maths_is_not_taken_for_markdown(text, typeset, source):
     assert inert_markdown(text) == (source or text)
 
 
+@pytest.mark.parametrize("edge", ["|", ""])
+def test_the_bars_of_a_formula_do_not_divide_a_tables_row(edge):
+    rows = ["$|a|$ | Note", "--- | ---", "$|x| + |y|$ | kept", "$5|9$"]
+    text = "\n".join(edge + row + edge for row in rows)
+    for markup in renderings(text):
+        table = BeautifulSoup(markup, "html.parser").table
+        cells = [cell.get_text().strip() for cell in table.find_all(["th", "td"])]
+        assert cells[1::2] == ["Note", "kept", "9$"]
+        assert r"\vert{}x\vert{} + \vert{}y\vert{}" in cells[2]
+    assert inert_markdown(fenced(text)) == fenced(text)
+
+
 def test_tex_cannot_link():
     text = r"$\href{javascript:alert(1)}{x}$"
     assert r"\href" not in markdown_html(text) + inert_markdown(text)
