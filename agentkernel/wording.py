@@ -8,18 +8,19 @@ from collections.abc import Iterable, Sequence
 from agentkernel.masking import excerpt
 from agentkernel.turns import Step, Turn
 
-# What a call of a built-in tool does, by its tool and action. The sidebar has the same table.
+# What a call of a built-in tool is to do, and what it did, by its tool and action. The sidebar has
+# the same table.
 CALLS = {
-    "notebook fetch": "Copy {name} from the notebook",
-    "notebook cells": "Read the notebook's cells",
-    "notebook edit": "Propose a change to a cell",
-    "notebook insert": "Propose a new cell",
-    "notebook delete": "Propose to delete a cell",
-    "memory remember": "Remember {key}",
-    "memory forget": "Forget {key}",
-    "memory search": "Search the memory for {query}",
-    "state get": "Read {name} from the state",
-    "state set": "Set {name} in the state",
+    "notebook fetch": ("Copy {name} from the notebook", "Copied {name} from the notebook"),
+    "notebook cells": ("Read the notebook's cells", "Read the notebook's cells"),
+    "notebook edit": ("Propose a change to a cell", "Proposed a change to a cell"),
+    "notebook insert": ("Propose a new cell", "Proposed a new cell"),
+    "notebook delete": ("Propose to delete a cell", "Proposed to delete a cell"),
+    "memory remember": ("Remember {key}", "Remembered {key}"),
+    "memory forget": ("Forget {key}", "Forgot {key}"),
+    "memory search": ("Search the memory for {query}", "Searched the memory for {query}"),
+    "state get": ("Read {name} from the state", "Read {name} from the state"),
+    "state set": ("Set {name} in the state", "Set {name} in the state"),
 }
 _TITLE = 100
 
@@ -92,7 +93,8 @@ def step_title(step: Step) -> str:
         given = dict(json.loads(step.code))
     except (TypeError, ValueError):  # It is still being written.
         return step.tool
-    if known := CALLS.get(f"{step.tool} {given.get('action')}"):
+    if tenses := CALLS.get(f"{step.tool} {given.get('action')}"):
+        known = tenses[step.status == "ok"]
         return excerpt(re.sub(r"{(\w+)}", lambda name: str(given.get(name[1], "")), known), _TITLE)
     listed = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in given.items())
     return excerpt(f"{step.tool}({', '.join(listed)})", _TITLE)

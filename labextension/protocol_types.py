@@ -81,7 +81,8 @@ def generate() -> str:
     roots = [
         f"export const PROTOCOL = {version.CURRENT};\n",
         f"export const TURN_TYPE = {json.dumps(TURN)};\n",
-        f"export const CALLS: Record<string, string> = {json.dumps(wording.CALLS, indent=2)};\n",
+        "export const CALLS: Partial<Record<string, [toDo: string, done: string]>> = "
+        f"{json.dumps(wording.CALLS, indent=2)};\n",
         f"export interface Commands {{\n{commands}}}\n",
         f"export type AnyEvent = {types.of(AnyEvent)};\n",
         f"export type FromHost = {types.of(FromHost)};\n",

@@ -4,17 +4,47 @@ export const PROTOCOL = 3;
 
 export const TURN_TYPE = "application/vnd.agentkernel.turn+json";
 
-export const CALLS: Record<string, string> = {
-  "notebook fetch": "Copy {name} from the notebook",
-  "notebook cells": "Read the notebook's cells",
-  "notebook edit": "Propose a change to a cell",
-  "notebook insert": "Propose a new cell",
-  "notebook delete": "Propose to delete a cell",
-  "memory remember": "Remember {key}",
-  "memory forget": "Forget {key}",
-  "memory search": "Search the memory for {query}",
-  "state get": "Read {name} from the state",
-  "state set": "Set {name} in the state"
+export const CALLS: Partial<Record<string, [toDo: string, done: string]>> = {
+  "notebook fetch": [
+    "Copy {name} from the notebook",
+    "Copied {name} from the notebook"
+  ],
+  "notebook cells": [
+    "Read the notebook's cells",
+    "Read the notebook's cells"
+  ],
+  "notebook edit": [
+    "Propose a change to a cell",
+    "Proposed a change to a cell"
+  ],
+  "notebook insert": [
+    "Propose a new cell",
+    "Proposed a new cell"
+  ],
+  "notebook delete": [
+    "Propose to delete a cell",
+    "Proposed to delete a cell"
+  ],
+  "memory remember": [
+    "Remember {key}",
+    "Remembered {key}"
+  ],
+  "memory forget": [
+    "Forget {key}",
+    "Forgot {key}"
+  ],
+  "memory search": [
+    "Search the memory for {query}",
+    "Searched the memory for {query}"
+  ],
+  "state get": [
+    "Read {name} from the state",
+    "Read {name} from the state"
+  ],
+  "state set": [
+    "Set {name} in the state",
+    "Set {name} in the state"
+  ]
 };
 
 export interface Commands {

@@ -76,7 +76,7 @@ def test_the_answer_and_the_plot_come_first_and_a_step_is_inserted_with_what_it_
 
     press(turn, "3 steps, 1 failed")
     expect(turn).to_contain_text("KeyError: 'Units'")
-    expect(turn).to_contain_text("Remember units")
+    expect(turn).to_contain_text("Remembered units")
     turn.get_by_role("button", name="Insert as a cell").last.click()
     expect(lab.cells.nth(1)).to_be_focused()
     lab.page.keyboard.press("Shift+Enter")

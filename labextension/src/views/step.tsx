@@ -130,12 +130,12 @@ function gist(code: string): string {
   return lines.find(line => !/^(\s*$|import |from \S+ import )/.test(line)) ?? lines[0];
 }
 
-/** What a call of a built-in tool does. Any other goes by its tool's name. */
-function describeCall({ tool, code }: Step): string {
+/** What a call of a built-in tool is to do, or did. Any other goes by its tool's name. */
+function describeCall({ tool, code, status }: Step): string {
   try {
-    const input = JSON.parse(code) as Record<string, unknown>;
-    const known = CALLS[`${tool} ${String(input.action)}`] ?? tool;
-    return known.replace(/\{(\w+)\}/g, (_, name: string) => String(input[name]));
+    const input = JSON.parse(code) as Partial<Record<string, string>>;
+    const known = CALLS[`${tool} ${String(input.action)}`]?.[status === 'ok' ? 1 : 0] ?? tool;
+    return known.replace(/\{(\w+)\}/g, (_, name: string) => input[name] ?? '');
   } catch {
     return tool; // It is still being written.
   }
