@@ -4,12 +4,12 @@ import { Dialog, showDialog } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import React from 'react';
 
+import { hasCode } from '../host/errors';
 import type { LiveSession } from '../host/session';
 import type { NotebookAgent } from '../notebook/agent';
 import type { ExportReport } from '../protocol';
 import type { Lab } from '../views/context';
-import { confirm, replacing } from './dialogs';
-import { submit, TextField } from './forms';
+import { submit, TextField, WouldReplace } from './forms';
 
 interface Choices {
   path: string;
@@ -23,29 +23,30 @@ export function exportSession(agent: NotebookAgent, session: LiveSession, lab: L
     title: at === undefined ? 'Export as a notebook' : `Export up to turn ${at}`,
     verb: 'Export',
     working: ({ clean }: Choices) => (clean ? 'Exporting, and running it' : 'Exporting'),
-    first: { path: suggestion, clean: false, state: false },
-    fields: (choices: Choices) => <Fields {...choices} />,
+    fields: <Fields path={suggestion} />,
     read: (data: FormData) => {
       const given = (data.get('path') as string).trim() || suggestion;
       const path = /\.ipynb$/i.test(given) ? given : `${given}.ipynb`;
       return { path, clean: data.has('clean'), state: data.has('state') };
     },
   };
-  return submit(agent, form, async choices => {
+  return submit(agent, form, async (choices, overwrite) => {
     const path = PathExt.join(PathExt.dirname(agent.panel.context.path), choices.path);
     const opened = lab.editors.at(path);
-    const warning = 'It is open with unsaved edits, which would be lost.';
-    if (opened?.model.dirty && !(await confirm(`Replace ${choices.path}?`, warning, 'Replace'))) {
-      return;
+    if (opened?.model.dirty && !overwrite) {
+      throw new WouldReplace(`${choices.path} is open with unsaved edits, which would be lost.`);
     }
-    const write = (overwrite: boolean) => session.request('export', { ...choices, at, overwrite });
-    const report = await replacing(`a file named ${choices.path}`, write);
-    if (report) {
-      await opened?.revert();
-      void showReport(report, choices.path).then(
-        open => open && lab.commands.execute('docmanager:open', { path }),
-      );
-    }
+    const report = await session
+      .request('export', { ...choices, at, overwrite })
+      .catch((error: unknown) => {
+        throw hasCode(error, 'ALREADY_EXISTS')
+          ? new WouldReplace(`You already have a file named ${choices.path}.`)
+          : error;
+      });
+    await opened?.revert();
+    void showReport(report, choices.path).then(
+      open => open && lab.commands.execute('docmanager:open', { path }),
+    );
   });
 }
 
@@ -66,19 +67,19 @@ async function showReport(report: ExportReport, path: string): Promise<boolean> 
   return button.accept;
 }
 
-function Fields({ path, clean, state }: Choices) {
+function Fields({ path }: { path: string }) {
   return (
     <>
       <TextField label="File, from the notebook's folder" name="path" value={path} />
       <label className="ak-choice">
-        <input type="checkbox" name="clean" defaultChecked={clean} />
+        <input type="checkbox" name="clean" />
         <span>
           Clean and check
           <small>Drop failed steps, pin packages, and run it in a fresh kernel.</small>
         </span>
       </label>
       <label className="ak-choice">
-        <input type="checkbox" name="state" defaultChecked={state} />
+        <input type="checkbox" name="state" />
         <span>
           Include the data
           <small>Write its variables, files and packages, and what you passed in, beside it.</small>
