@@ -1,4 +1,9 @@
-import { ILayoutRestorer, JupyterFrontEnd, JupyterFrontEndPlugin } from '@jupyterlab/application';
+import {
+  ILabShell,
+  ILayoutRestorer,
+  JupyterFrontEnd,
+  JupyterFrontEndPlugin,
+} from '@jupyterlab/application';
 import { ICommandPalette } from '@jupyterlab/apputils';
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
 import { INotebookTracker, NotebookPanel } from '@jupyterlab/notebook';
@@ -13,6 +18,7 @@ import { NotebookAgent } from './notebook/agent';
 import { acceptInserts } from './notebook/kernel';
 import { offerFixes } from './notebook/fixes';
 import { markPrompts } from './notebook/prompts';
+import { place } from './placement';
 import { Markdown } from './render/markdown';
 import { untrustedRegistry } from './render/outputs';
 import { drawTurnsInCells } from './render/pieces';
@@ -30,7 +36,7 @@ const plugin: JupyterFrontEndPlugin<void> = {
     ISettingRegistry,
     IStateDB,
   ],
-  optional: [ILayoutRestorer, ICommandPalette],
+  optional: [ILayoutRestorer, ICommandPalette, ILabShell],
   activate,
 };
 
@@ -43,6 +49,7 @@ async function activate(
   state: IStateDB,
   restorer: ILayoutRestorer | null,
   palette: ICommandPalette | null,
+  labShell: ILabShell | null,
 ): Promise<void> {
   const settings = await settingRegistry.load(plugin.id);
   const preferences = () => settings.composite as unknown as Preferences;
@@ -62,7 +69,7 @@ async function activate(
 
   const sidebar = new Sidebar(lab(), panel => new NotebookAgent(panel, server, state));
   settings.changed.connect(() => sidebar.setPreferences(preferences()));
-  app.shell.add(sidebar, 'right', { rank: 50 });
+  place(app, labShell, sidebar);
   restorer?.add(sidebar, sidebar.id);
 
   sidebar.follow(notebooks.currentWidget);

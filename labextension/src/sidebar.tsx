@@ -2,6 +2,8 @@ import { Notification } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { ReactWidget } from '@jupyterlab/ui-components';
+import { Signal } from '@lumino/signaling';
+import { DockPanel } from '@lumino/widgets';
 import React from 'react';
 
 import { agentIcon } from './icons';
@@ -10,9 +12,11 @@ import { CommandId, Lab, LabContext, Preferences } from './views/context';
 import { Empty } from './views/controls';
 import { Panel, Tab } from './views/panel';
 
-/** The widget in the side area. It shows the agent of whichever notebook is active. */
+/** The panel, at the side or in the main area. It shows the agent of whichever notebook is active. */
 export class Sidebar extends ReactWidget {
   agent: NotebookAgent | null = null;
+  /** Its tab in the main area was closed. It lives on, to go back to the side. */
+  readonly closed = new Signal<this, void>(this);
 
   private tab: Tab = 'Chat';
   private wantsFocus = false;
@@ -29,8 +33,10 @@ export class Sidebar extends ReactWidget {
     this.title.caption = 'Agent';
     this.addClass('jp-SidePanel');
     this.addClass('ak-sidebar');
-    this.node.setAttribute('role', 'region');
-    this.node.setAttribute('aria-label', 'Agent');
+  }
+
+  get isInMainArea(): boolean {
+    return this.parent instanceof DockPanel;
   }
 
   follow(panel: NotebookPanel | null): void {
@@ -66,9 +72,10 @@ export class Sidebar extends ReactWidget {
         prompt.focus();
       }
     };
+    // The landmark is inside the widget's node, whose role the main area replaces and then removes.
     return (
       <LabContext.Provider value={this.lab}>
-        <div className="ak-frame" ref={rendered}>
+        <div className="ak-frame" role="region" aria-label="Agent" ref={rendered}>
           {this.agent ? (
             <Panel key={this.agent.panel.id} agent={this.agent} tab={this.tab} setTab={setTab} />
           ) : (
@@ -88,7 +95,14 @@ export class Sidebar extends ReactWidget {
   }
 
   protected override onAfterAttach(): void {
+    this.title.label = this.isInMainArea ? 'Agent' : '';
+    this.title.closable = this.isInMainArea;
     this.refresh();
+  }
+
+  protected override onCloseRequest(): void {
+    this.parent = null;
+    this.closed.emit();
   }
 
   private refresh(): void {

@@ -21,6 +21,7 @@ export const CommandId = {
   redo: 'agentkernel:redo',
   fork: 'agentkernel:fork',
   export: 'agentkernel:export',
+  move: 'agentkernel:move',
   stop: 'agentkernel:stop',
 } as const;
 

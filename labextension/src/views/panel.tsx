@@ -25,11 +25,13 @@ interface TabProps {
 }
 
 export function Panel({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) {
+  const { commands } = useLab();
   return (
     <>
-      <h2 className="ak-title" title={agent.path}>
-        {PathExt.basename(agent.path)}
-      </h2>
+      <div className="ak-title">
+        <h2 title={agent.path}>{PathExt.basename(agent.path)}</h2>
+        {commands.isVisible(CommandId.move) && <CommandButton id={CommandId.move} />}
+      </div>
       <Toolbar agent={agent} />
       <Tabs session={agent.session} tab={tab} setTab={setTab} />
       <Attention agent={agent} tab={tab} setTab={setTab} />
@@ -90,8 +92,19 @@ function NoSession() {
   );
 }
 
-function Toolbar({ agent }: { agent: NotebookAgent }) {
+function CommandButton({ id }: { id: string }) {
   const { commands } = useLab();
+  return (
+    <IconButton
+      icon={commands.icon(id) as LabIcon}
+      label={commands.caption(id)}
+      disabled={!commands.isEnabled(id)}
+      onClick={() => commands.execute(id)}
+    />
+  );
+}
+
+function Toolbar({ agent }: { agent: NotebookAgent }) {
   const { session } = agent;
   const sessions = listedSessions(agent);
   const { create, undo, redo, fork } = CommandId;
@@ -111,13 +124,7 @@ function Toolbar({ agent }: { agent: NotebookAgent }) {
         onChange={event => agent.select(sessions[event.target.selectedIndex])}
       />
       {[create, undo, redo, fork, CommandId.export].map(id => (
-        <IconButton
-          key={id}
-          icon={commands.icon(id) as LabIcon}
-          label={commands.caption(id)}
-          disabled={!commands.isEnabled(id)}
-          onClick={() => commands.execute(id)}
-        />
+        <CommandButton key={id} id={id} />
       ))}
     </div>
   );
