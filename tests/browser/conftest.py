@@ -18,8 +18,8 @@ KEEP_SOCKETS = """
 
 
 # Playwright's loop runs on this thread for as long as it is open, which no asyncio test could
-# share. So the tests that need it are in one module, and it closes with that module.
-@pytest.fixture(scope="module")
+# share. So the tests that need it are in one package, and it closes with that package.
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
@@ -30,13 +30,13 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def server(browser, tmp_path_factory):
     with lab_server(tmp_path_factory.mktemp("lab") / "root") as server:
         yield server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def page(browser, server):
     """One page of JupyterLab for all tests, since loading it takes longer than most of them."""
     page = browser.new_page(viewport={"width": 1400, "height": 900})

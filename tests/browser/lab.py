@@ -44,12 +44,18 @@ class Lab:
         self.page.goto(f"{self.server.url}{route}?token={self.server.token}")
         self.wait_until_started()
 
-    def reload(self):
-        """JupyterLab saves its layout a moment after each change, so wait for that first."""
-        while f"notebook:{self.notebook}" not in self.server.get("lab/api/workspaces").text:
+    def reload(self, *widgets):
+        """JupyterLab saves its layout a moment after each change, so wait until that has the
+        notebook and these `widgets` in its main area."""
+        wanted = (f"notebook:{self.notebook}", *widgets)
+        while not all(name in self._saved_main_area() for name in wanted):
             self.page.wait_for_timeout(100)
         self.page.reload()
         self.wait_until_started()
+
+    def _saved_main_area(self):
+        saved = self.server.get("lab/api/workspaces/default").json["data"]
+        return str(saved.get("layout-restorer:data", {}).get("main"))
 
     def wait_until_started(self):
         self.page.wait_for_function("window.jupyterapp", timeout=90_000)
@@ -78,7 +84,9 @@ class Lab:
     def close_notebooks(self):
         self.page.evaluate(
             """async () => {
-                [...jupyterapp.shell.widgets('main')].forEach(widget => widget.dispose());
+                for (const widget of [...jupyterapp.shell.widgets('main')]) {
+                    widget.id === 'agentkernel-sidebar' ? widget.close() : widget.dispose();
+                }
                 await jupyterapp.serviceManager.sessions.shutdownAll();
             }"""
         )
@@ -127,6 +135,10 @@ class Lab:
 
     def tab(self, name):
         self.sidebar.get_by_role("tab", name=name).click()
+
+    def clipboard(self):
+        self.page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def answer(self, button, text=None):
         """Fill in the open dialog, and press one of its buttons."""
