@@ -2,11 +2,13 @@
 
 import itertools
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
 from playwright.sync_api import expect
 
+from tests.support import file_keyring
 from tests.support.server import Server
 
 _numbers = itertools.count(1)
@@ -22,6 +24,10 @@ QUIET = (
 def lab_server(root):
     """A server under a base URL, as on JupyterHub. It has no model: a notebook brings one."""
     server = Server(root, *QUIET, app="jupyterlab", base_url="/user/al/")
+    # In its own folder, the keyring would bring a module that hides Notebook 7's.
+    shutil.copy(file_keyring.__file__, server.home)
+    server.env |= file_keyring.environment(server.home / "keyring.json")
+    server.env["PYTHONPATH"] = str(server.home)
     # Else a question about Jupyter's news covers the corner of the page.
     settings = Path(server.env["JUPYTER_CONFIG_DIR"], "lab/user-settings/@jupyterlab")
     (settings / "apputils-extension").mkdir(parents=True)

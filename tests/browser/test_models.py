@@ -2,9 +2,11 @@
 
 import re
 import sysconfig
+from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support import file_keyring
 from tests.support.environments import without_agentkernel
 from tests.support.fake_api import Call, Gate, python
 from tests.support.waiting import until
@@ -49,6 +51,7 @@ def test_a_first_prompt_asks_for_a_key_and_then_streams_a_turn(lab):
     assert lab.api.requests[0].body["output_config"]["effort"] == "low"
     assert KEY in str(dict(lab.api.headers[0]))
     assert not [f for f in lab.folder.rglob("*.json*") if KEY.encode() in f.read_bytes()]
+    assert KEY not in file_keyring.held(lab.server.env["TEST_KEYRING"]).values()
     assert "budget" in lab.api.requests[0].notes
     assert "budget = 1234" in lab.api.requests[1].results[0]
 
@@ -61,6 +64,29 @@ def test_a_first_prompt_asks_for_a_key_and_then_streams_a_turn(lab):
     assert lab.sources() == ["budget = 1234", table]
     lab.command("notebook:undo-cell-action")
     assert lab.sources() == ["budget = 1234"]
+
+
+def test_a_key_goes_to_the_keyring_if_asked_and_can_be_forgotten(lab):
+    keyring = Path(lab.server.env["TEST_KEYRING"])
+    lab.open_notebook(model=False)
+    lab.button("Model…").click()
+    lab.sidebar.get_by_label("API key").fill(KEY)
+    lab.sidebar.get_by_label("Address").fill(lab.api.url)
+    lab.sidebar.get_by_label("Keep it in the system's keyring").check()
+    keyring.write_text("damaged")
+    lab.button("Use this model").click()
+    expect(lab.sidebar.get_by_role("alert")).to_contain_text("holds until the server stops")
+    expect(lab.button(lab.api.model)).to_be_visible()
+
+    keyring.unlink()
+    lab.button("Use this model").click()
+    expect(lab.prompt).to_be_focused()
+    assert list(file_keyring.held(keyring).values()) == [KEY]
+    lab.button(lab.api.model).click()
+    expect(lab.sidebar).to_contain_text("Your key is in the system's keyring.")
+    lab.button("Forget it").click()
+    expect(lab.sidebar.get_by_label("Keep it in the system's keyring")).to_be_visible()
+    assert KEY not in file_keyring.held(keyring).values()
 
 
 def keep_busy(lab, index):

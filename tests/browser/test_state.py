@@ -143,7 +143,7 @@ def test_an_errors_banner_goes_when_its_cause_has_ended(lab):
         running = in_background(lambda: session.run("Go"))
         gate.wait()
         lab.button("Save").click()
-        expect(lab.sidebar.get_by_role("alert")).to_contain_text("busy")
+        expect(lab.sidebar.get_by_role("alert")).to_contain_text("is in turn")
         gate.open()
         running.result(60)
     expect(lab.sidebar.get_by_role("alert")).to_have_count(0)

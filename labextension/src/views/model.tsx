@@ -7,6 +7,7 @@ import type { Params } from '../host/channel';
 import type { NotebookAgent } from '../notebook/agent';
 import { insertCells } from '../notebook/cells';
 import type { Overview } from '../protocol';
+import { CommandId, useLab } from './context';
 import { once, TextButton } from './controls';
 
 /** Each provider's name, and a model to begin with. */
@@ -18,6 +19,10 @@ const PROVIDERS: Record<string, [string, string]> = {
   vertex: ['Google Vertex AI', 'claude-opus-5-6'],
   foundry: ['Microsoft Foundry', ''],
 };
+const KEY_PLACES = {
+  memory: "Your key is in the server's memory.",
+  keyring: "Your key is in the system's keyring.",
+};
 const EFFORTS = ['low', 'medium', 'high', 'xhigh', 'max'];
 
 interface Props {
@@ -25,11 +30,17 @@ interface Props {
   overview: Overview;
 }
 
-function choose(agent: NotebookAgent, choice: Params<'choose'>): Promise<void> {
+/** `done` is called if the choice has left a model that can be used. */
+function choose(agent: NotebookAgent, choice: Params<'choose'>, done?: () => void) {
   return agent.attempt(null, async () => {
-    await agent.session?.request('choose', choice);
-    const overview = await agent.session?.survey();
-    agent.update({ choosesModel: agent.choosesModel && !overview?.has_model });
+    try {
+      await agent.session?.request('choose', choice);
+    } finally {
+      await agent.session?.survey(); // A key that the keyring refused holds all the same.
+    }
+    if (agent.session?.overview?.has_model) {
+      done?.();
+    }
   });
 }
 
@@ -94,18 +105,25 @@ function detail({ agent, overview }: Props): string {
 }
 
 export function ModelForm({ agent, overview }: Props) {
+  const { commands } = useLab();
   const [provider, setProvider] = useState(overview.provider);
   const [model, setModel] = useState(overview.model);
   const [address, setAddress] = useState('');
   const [key, setKey] = useState('');
+  const [keep, setKeep] = useState(false);
+  const keySource = provider === overview.provider && !address.trim() && overview.key_source;
   // Where a line of code would fix it, that is the message's second line.
   const problem = provider === overview.provider ? overview.model_problem : null;
   const [advice, cell] = problem?.replace('No model is set up. ', '').split('\n') ?? [];
+  const close = () => {
+    agent.update({ choosesModel: false });
+    void commands.execute(CommandId.show);
+  };
   const save = () => {
     // An address is for one provider.
     const moves = address.trim() || provider !== overview.provider;
     const settings = { provider, model: model.trim(), ...(moves && { base_url: address.trim() }) };
-    return model.trim() && choose(agent, { settings, key });
+    return model.trim() && choose(agent, { settings, key, keep }, close);
   };
   const field = (label: string, value: string, set: (value: string) => void, hint = '') => (
     <label>
@@ -143,15 +161,36 @@ export function ModelForm({ agent, overview }: Props) {
         </select>
       </label>
       {field('Model', model, setModel, "Its id, or your deployment's name")}
-      {field('API key', key, setKey, "Kept only in the server's memory")}
+      {field(
+        'API key',
+        key,
+        setKey,
+        keySource ? 'Only to replace it' : "Kept in the server's memory",
+      )}
+      {keySource && !key ? (
+        <p className="ak-aside">
+          {KEY_PLACES[keySource]}
+          <button
+            className="ak-link"
+            onClick={once(() => choose(agent, { settings: {}, forget_key: true }))}
+          >
+            Forget it
+          </button>
+        </p>
+      ) : (
+        <label className="ak-aside">
+          <input type="checkbox" checked={keep} onChange={() => setKeep(!keep)} />
+          Keep it in the system's keyring
+        </label>
+      )}
       {field('Address', address, setAddress, 'Only for a server of your own')}
       <div className="ak-buttons">
         <TextButton primary label="Use this model" disabled={!model.trim()} onClick={save} />
-        <TextButton label="Not now" onClick={() => agent.update({ choosesModel: false })} />
+        <TextButton label={overview.has_model ? 'Close' : 'Not now'} onClick={close} />
       </div>
       {advice && (
         <p>
-          {cell ? 'For %%agent cells, give the key in a cell instead. ' : advice}
+          {cell ? 'Or give the key in a cell.' : advice}
           {cell && (
             <button
               className="ak-link"
