@@ -44,7 +44,7 @@ def test_running_a_cell_again_says_what_that_means_for_other_turns(kernel, api):
     api.add(python("half = 1"), HttpError(400, "Bad luck"), "First.", "Second.", "Anew.")
     assert not kernel.run("%%agent -s again\nOne", "one").ok
     said = kernel.run("%%agent -s again\nOne", "one").text
-    assert "turn 1, failed. What it did stays (+half" in said
+    assert "turn 1, failed. What it did stays (Made half" in said
     later = kernel.run("%%agent -s again\nTwo", "two")
     assert "later turn 3 is undone too" in kernel.run("%%agent -s again --retry\nOne", "one").text
     assert later.text.startswith("Undone.")
