@@ -136,7 +136,7 @@ def _ask(request: events.ApprovalRequest) -> Decision | None:
         print(question, end="", file=sys.stderr, flush=True)
         return input()
 
-    _say(f"\n{call_text(request.tool, request.input)}\n", sys.stderr)
+    _say(f"\n[{request.tool}]\n{call_text(request.tool, request.input)}\n", sys.stderr)
     return ask_person(read)
 
 

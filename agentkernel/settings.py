@@ -4,12 +4,14 @@ import difflib
 import math
 import os
 import re
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from agentkernel.errors import InvalidInputError
 
+BUILTIN_TOOLS = ("python", "memory", "notebook", "state")
 _GB = 10**9
 _UNITS = {"": 1, "b": 1} | {
     letter + suffix: base ** (power + 1)
@@ -81,8 +83,31 @@ def _several(item: Callable[[Any], str]) -> Callable[[Any], tuple[str, ...]]:
     return parse
 
 
-def _setting(default: Any, parse: Callable[[Any], object], help: str) -> Any:
-    return field(default=default, metadata={"parse": parse, "help": help})
+def _servers(value: Any) -> dict[str, Any]:
+    from agentkernel.mcp_config import parse_servers  # Every kernel imports the settings.
+
+    return parse_servers(value)
+
+
+def _builtin_tools(value: Any) -> tuple[str, ...]:
+    if isinstance(value, set | frozenset):
+        value = list(value)
+    try:
+        chosen = () if value == "none" else _several(_one_of(*BUILTIN_TOOLS))(value)
+    except ValueError:
+        raise ValueError(f'a list from {", ".join(BUILTIN_TOOLS)}, or "none"') from None
+    return tuple(name for name in BUILTIN_TOOLS if name in chosen)
+
+
+def _user(value: Any) -> str:
+    """An empty one is refused, as it would give a customer the memory of whoever runs this."""
+    if not isinstance(value, str | int | uuid.UUID) or isinstance(value, bool) or value == "":
+        raise ValueError("text that is not empty, a whole number or a UUID")
+    return str(value)
+
+
+def _setting(default: Any, parse: Callable[[Any], object], help: str, **more: Any) -> Any:
+    return field(default=default, metadata={"parse": parse, "help": help}, **more)
 
 
 @dataclass(frozen=True)
@@ -100,6 +125,18 @@ class Settings:
     )
     system: str | None = _setting(
         None, _text, "Your instructions, added to the system prompt. Stored with the session."
+    )
+    persona: str | None = _setting(
+        None, _text, "Who the agent is, in place of the system prompt's data scientist."
+    )
+    builtin_tools: tuple[str, ...] = _setting(
+        BUILTIN_TOOLS, _builtin_tools, "The built-in tools that the model gets. Empty is none."
+    )
+    mcp_servers: Mapping[str, Any] | None = _setting(
+        None, _servers, "MCP servers whose tools the model gets, by name.", repr=False, hash=False
+    )
+    user: str | None = _setting(
+        None, _user, "Whose memory and sessions these are. Two users never see each other's."
     )
     effort: str | None = _setting(
         None,
@@ -190,6 +227,16 @@ class Settings:
         (), _several(_text), "Project files for a remote kernel, as patterns from the notebook."
     )
 
+    @property
+    def has_kernel(self) -> bool:
+        """Whether the model can run code."""
+        return "python" in self.builtin_tools
+
+    @property
+    def sees_project(self) -> bool:
+        """An agent with no tool for the project, such as a service's, is told nothing of it."""
+        return self.notebook_access and (self.has_kernel or "notebook" in self.builtin_tools)
+
     def updated(self, given: Mapping[str, Any]) -> "Settings":
         return replace(self, **laid_over(vars(self), parse_settings(given)))
 
@@ -211,6 +258,8 @@ def parse_settings(given: Mapping[str, Any]) -> dict[str, Any]:
         if value is not None:
             try:
                 parsed[name] = FIELDS[name].metadata["parse"](value)
+            except InvalidInputError:  # It has its own words, which quote no credential.
+                raise
             except ValueError as wanted:
                 message = f"The setting {name} must be {wanted}, not {value!r}."
                 raise InvalidInputError(message) from None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from agentkernel import wording
+from agentkernel import server_wording, wording
 from agentkernel.client.session import Session
 from agentkernel.errors import InvalidInputError, NotFoundError, SessionNotFoundError
 from agentkernel.masking import excerpt
@@ -61,7 +61,7 @@ class Verb:
 def status(session: Session) -> str:
     """Show the session's status, model and isolation."""
     now = session.describe()
-    always = ', but "always" was answered, so steps run unasked. `ask` takes that back.'
+    always = '. "always" was answered, so some steps run unasked. `ask` takes that back.'
     return wording.table(
         [
             ("Session", f"{now.name}, of {now.notebook}"),
@@ -71,7 +71,8 @@ def status(session: Session) -> str:
             ("Model", f"{now.model}, from {now.provider}. {now.model_problem or ''}".rstrip()),
             ("Python", now.interpreter or "Not known here"),
             ("Isolation", now.isolation),
-            ("Approval", now.approval + always * (now.always_allowed and now.approval == "ask")),
+            ("Approval", now.approval + always * now.always_allowed),
+            *server_wording.rows(now.mcp_servers),
         ]
     )
 
@@ -81,7 +82,17 @@ def ask(session: Session) -> str:
     session.ask_again()
     if session.describe().approval == "ask":
         return "Steps wait for approval."
-    return 'Steps run unasked, since the setting approval is "auto". Set it to "ask".'
+    return 'Code runs unasked, since the setting approval is "auto". Set it to "ask".'
+
+
+def servers(session: Session, answer: str | None, digest: str | None) -> str:
+    """Show the MCP servers, or answer the project's .mcp.json: agree DIGEST, decline DIGEST."""
+    if answer and not digest:
+        raise InvalidInputError("Add the digest that `servers` shows with the file.")
+    if digest:
+        session.agree_to_servers(digest, answer == "agree")
+    now = session.describe()
+    return server_wording.report(now.mcp_servers, now.mcp_file)
 
 
 def history(session: Session) -> str:
@@ -297,6 +308,15 @@ DIFF_ARGUMENTS = (
 VERBS = (
     Verb("status", status),
     Verb("ask", ask),
+    Verb(
+        "servers",
+        servers,
+        (
+            argument("answer", nargs="?", choices=["agree", "decline"]),
+            argument("digest", nargs="?"),
+        ),
+        creates=True,
+    ),
     Verb("history", history),
     Verb("vars", variables),
     Verb("files", files),

@@ -36,6 +36,8 @@ def test_the_table_of_settings_is_current():
     def shown(default):
         if isinstance(default, int) and default >= 10**9:
             return f"`{default // 10**9}GB`"
+        if default and isinstance(default, tuple):
+            return "all"
         return "" if default in (None, ()) else f"`{str(default).removesuffix('.0')}`"
 
     rows = [

@@ -39,14 +39,24 @@ class Conversation:
         self.prompt[:0] = pictures
         self.steering = steering or Steering()
         self._system = sendable(system_prompt(self.briefing.instructions))
-        self._tools = list(given["tools"].definitions)
-        self._setup = digest([given["model"].identity, self._system, self._tools])
+        self._toolbox = given["tools"]
         self._memory_is_broken = False
+        self._take_tools()
+        # Set by `measure`, which comes before all else.
+        self.abilities: Abilities
+
+    def _take_tools(self) -> None:
+        self._tools = list(self._toolbox.definitions)
+        self._setup = digest([self.asker.model.identity, self._system, self._tools])
         # These are plain prose, whose tokens are longer than those of code and data.
         self.overhead = tokens(self._system, 3) + tokens(self._tools, 3) + 10 * len(self._tools)
         self.budget = Budget(0, self.overhead + message_tokens([user(self.prompt)]))
-        # Set by `measure`, which comes before all else.
-        self.abilities: Abilities
+
+    async def give_up_tools(self, refusal: str) -> bool:
+        """Whether there are now fewer. If so, `measure` again."""
+        if fewer := await self._toolbox.give_up(refusal):
+            self._take_tools()
+        return fewer
 
     async def measure(self, at_most: int | None = None) -> None:
         """Learn how large a request may be. Raises if the prompt can never fit."""
@@ -57,6 +67,10 @@ class Conversation:
         limit = min(window, self.settings.context_limit or usual, at_most or window)
         self.budget = Budget(limit, self.budget.fixed)
         if self.budget.room >= LEAST_ROOM:
+            return
+        no_room = f"With all its tools, the prompt does not fit in {limit:,} tokens."
+        if self.overhead > limit // 2 and await self.give_up_tools(no_room):
+            await self.measure(at_most)
             return
         ours = limit == self.settings.context_limit
         fix = "raise context_limit" if ours else "use a model with a larger window"

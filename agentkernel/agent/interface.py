@@ -41,6 +41,9 @@ class Toolbox(Protocol):
     async def run(self, call: ToolUse) -> object:
         """Run any call, valid or not: log `StepStarted` and `StepFinished`, and emit its events."""
 
+    async def give_up(self, refusal: str) -> bool:
+        """Drop from `definitions` what may have caused a refusal, if the turn can do without it."""
+
 
 @dataclass(frozen=True)
 class Briefing:

@@ -145,6 +145,9 @@ async def _next_reply(conversation: Conversation, audit: Audit) -> Reply:
             audit.check(reply.usage, conversation.abilities, sent=size, repeated=view.cached)
             return reply
         except ModelFailure as failure:
+            if failure.remedy == "drop-tools" and await conversation.give_up_tools(failure.message):
+                await conversation.measure()
+                continue
             repairs, too_long = repairs + 1, failure.remedy == "shorten"
             if repairs > _MAX_REPAIRS or not await _repair(conversation, view, failure):
                 raise

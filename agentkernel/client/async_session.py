@@ -216,6 +216,13 @@ class AsyncSession:
         """Take back "always", whoever said it, so that steps wait for approval again."""
         await self._call(commands.AskAgain())
 
+    async def agree_to_servers(self, digest: str, agree: bool = True) -> None:
+        """Use the project's `.mcp.json`, or decline to, until it changes.
+
+        `digest` is that of `describe().mcp_file`, whose `text` says what will run.
+        """
+        await self._call(commands.AgreeToServers(digest, agree))
+
     async def messages(self) -> builtins.list[Json]:
         """The conversation as the model has it, in the Messages API's JSON, without memory."""
         return await self._call(commands.Messages())

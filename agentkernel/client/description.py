@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from agentkernel.protocol.mcp import McpFile, McpServer
 from agentkernel.protocol.results import Overview, Status
 
 
@@ -34,6 +35,9 @@ class Description:
     always_allowed: bool
     # The approval request that waits.
     pending: dict[str, Any] | None
+    # Each MCP server with its state, and the project's `.mcp.json`.
+    mcp_servers: list[McpServer]
+    mcp_file: McpFile | None
 
     @classmethod
     def _of(cls, overview: Overview) -> Self:
@@ -55,4 +59,6 @@ class Description:
             approval=overview.approval,
             always_allowed=info.always_allowed,
             pending=overview.pending,
+            mcp_servers=overview.mcp_servers,
+            mcp_file=overview.mcp_file,
         )

@@ -169,6 +169,7 @@ class Session:
     interrupt = _blocking(AsyncSession.interrupt)
     approve = _blocking(AsyncSession.approve)
     ask_again = _blocking(AsyncSession.ask_again)
+    agree_to_servers = _blocking(AsyncSession.agree_to_servers)
     messages = _blocking(AsyncSession.messages)
     push = _blocking(AsyncSession.push)
     pull = _blocking(AsyncSession.pull)

@@ -37,6 +37,10 @@ _BAD_KEY = r"api key (not valid|expired)|valid api key|security token|signature 
 _NO_CREDIT = r"spend.limit|credit balance|usage limits|insufficient_quota|billing_hard_limit"
 _NO_MODEL = r"model identifier is invalid|on-demand throughput|not a valid model|unknown_model"
 _BAD_THINKING = r"signature|thinking. block|encrypted.content|type 'reasoning'|item with id 'rs_"
+_BAD_TOOL = (
+    r"\btools[.\[]\d|'tools'|input_schema|function_?declarations|too many tools"
+    r"|schema for function|json schema|(tool|function).{0,60}schema"
+)
 _NO_IMAGES = r"support|multimodal|unknown variant"
 
 
@@ -141,6 +145,8 @@ def explain(refusal: Refusal, model: str, provider: Provider, access: Access) ->
     if status == 413 or says(_TOO_LONG):
         message = f"The request is too long for the model ({said}). Lower context_limit."
         return ModelFailure("CONTEXT_OVERFLOW", message, "shorten")
+    if status in (400, 422) and says(_BAD_TOOL):
+        return ModelFailure("MODEL_ERROR", f"{refused} Check the tool's definition.", "drop-tools")
     if status in (400, 404) and says(_BAD_THINKING):
         return ModelFailure("MODEL_ERROR", refused, "drop-thinking")
     if (status == 404 and not says("image input")) or says(_NO_MODEL):

@@ -9,7 +9,7 @@ from agentkernel.entries.blocks import Message
 from agentkernel.models.deltas import Delta
 
 # What could make a failed request succeed: sending it again, shorter, or without something.
-Remedy = Literal["retry", "shorten", "drop-thinking", "drop-images"]
+Remedy = Literal["retry", "shorten", "drop-thinking", "drop-images", "drop-tools"]
 
 
 class ModelFailure(Exception):

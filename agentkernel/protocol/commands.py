@@ -175,6 +175,14 @@ class AskAgain(Command[None], tag="ask-again"):
     since: ClassVar[int] = 2
 
 
+class AgreeToServers(Command[None], tag="agree-to-servers"):
+    """Use the project's `.mcp.json`, or decline to, for as long as it has this digest."""
+
+    since: ClassVar[int] = 3
+    digest: str
+    agree: bool = True
+
+
 class Turns(Command[list[Turn]], tag="turns"):
     """The current branch's finished turns, oldest first: the last `limit` before `before`."""
 

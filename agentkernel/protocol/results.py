@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import TurnKind, TurnStatus
+from agentkernel.protocol.mcp import McpFile, McpServer
 from agentkernel.turns import Turn
 
 Status = Literal["active", "paused", "expired"]
@@ -46,6 +47,8 @@ class Position(Struct, kw_only=True):
     busy_with: str | None = None
     # What the move that led here could not bring back, or put aside.
     notices: list[str] = []
+    # It rises whenever the overview's `mcp_servers` or `mcp_file` is changed by the host.
+    mcp_revision: int = 0
 
 
 class Overview(Struct, kw_only=True):
@@ -69,6 +72,8 @@ class Overview(Struct, kw_only=True):
     effort: str | None = None
     # Where the key that was typed into the sidebar is, if one is in use.
     key_source: Literal["memory", "keyring"] | None = None
+    mcp_servers: list[McpServer] = []
+    mcp_file: McpFile | None = None
 
 
 class Watched(Struct, kw_only=True):

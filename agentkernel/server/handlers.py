@@ -210,6 +210,25 @@ class ApprovalHandler(JsonHandler):
             self.reply(caller.info())
 
 
+class ServersHandler(JsonHandler):
+    @web.authenticated
+    @authorized
+    async def get(self, session_id: str) -> None:
+        await self._describe(session_id)
+
+    @web.authenticated
+    @may_execute
+    async def post(self, session_id: str) -> None:
+        await self._describe(session_id, self.body(commands.AgreeToServers))
+
+    async def _describe(self, session_id: str, *first: commands.AgreeToServers) -> None:
+        async with self.service.calling(session_id) as caller:
+            for answer in first:
+                await caller.send(answer)
+            overview = await caller.send(commands.Survey())
+            self.reply({"servers": overview.mcp_servers, "file": overview.mcp_file})
+
+
 class KernelHandler(JsonHandler):
     @web.authenticated
     @may_execute

@@ -295,6 +295,28 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/Export" }
         default: { $ref: "#/components/responses/Error" }
+  /sessions/{id}/servers:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: The MCP servers, and the project's `.mcp.json`
+      responses:
+        "200": { $ref: "#/components/responses/Servers" }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Agree to the project's `.mcp.json`, or decline it. A stale digest is a 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [digest]
+              properties:
+                digest: { type: string, description: That of the `file` that the user read. }
+                agree: { type: boolean, default: true }
+      responses:
+        "200": { $ref: "#/components/responses/Servers" }
+        default: { $ref: "#/components/responses/Error" }
   /sessions/{id}/verify:
     parameters: [$ref: "#/components/parameters/id"]
     get:
@@ -427,6 +449,11 @@ components:
                 items: { type: string }
                 description: Files, folders or patterns from the project's top, or cell ids. By default all.
   responses:
+    Servers:
+      description: The servers
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Servers" }
     Paths:
       description: What changed in the project
       content:
@@ -499,6 +526,33 @@ components:
         to_review: { type: integer, description: How many of its changes were left for review. }
         started: { type: number }
         seconds: { type: number }
+    Servers:
+      type: object
+      required: [servers, file]
+      properties:
+        servers:
+          type: array
+          items:
+            type: object
+            required: [name, origin, target, state, tools, allowed, problems]
+            properties:
+              name: { type: string }
+              origin: { enum: [setting, project] }
+              target: { type: string, description: Its command line or its address. }
+              state: { enum: [unagreed, stopped, starting, ready, failed] }
+              tools: { type: array, items: { type: string } }
+              allowed: { type: array, items: { type: string }, description: These run unasked. }
+              problems: { type: array, items: { type: string } }
+        file:
+          type: [object, "null"]
+          required: [path, digest, agreement, text, variables, problems]
+          properties:
+            path: { type: string }
+            digest: { type: string }
+            agreement: { enum: [waiting, agreed, declined] }
+            text: { type: string, description: "The JSON of its servers, to read before agreeing." }
+            variables: { type: array, items: { type: string }, description: It passes these on. }
+            problems: { type: array, items: { type: string } }
     Node:
       type: object
       required: [number, parent, kind, title, status, changes, started, on_branch, reachable]

@@ -19,6 +19,7 @@ ROUTES = [
     (f"{_SESSION}/verify", handlers.VerifyHandler),
     (f"{_SESSION}/gc", handlers.CollectHandler),
     (f"{_SESSION}/approvals/([^/]+)", handlers.ApprovalHandler),
+    (f"{_SESSION}/servers", handlers.ServersHandler),
     (f"{_SESSION}/attach-kernel", handlers.KernelHandler),
     (f"{_SESSION}/pull", handlers.PullHandler),
     (f"{_SESSION}/file", handlers.FileHandler),

@@ -66,6 +66,7 @@ export interface Commands {
   "withdraw": { params: { request: number }; result: null };
   "approve": { params: { call_id: string; decision: "abstain" | "allow" | "always" | "deny"; reason?: string }; result: null };
   "ask-again": { params: Record<string, never>; result: null };
+  "agree-to-servers": { params: { digest: string; agree?: boolean }; result: null };
   "turns": { params: { before?: number | null; limit?: number | null }; result: Array<Turn> };
   "turn": { params: { number: number }; result: Turn };
   "lay-out-turn": { params: { number: number }; result: Layout };
@@ -324,6 +325,25 @@ export interface Layout {
   results: Array<Result>;
 }
 
+export interface McpFile {
+  path: string;
+  digest: string;
+  agreement: "agreed" | "declined" | "waiting";
+  text: string;
+  variables: Array<string>;
+  problems: Array<string>;
+}
+
+export interface McpServer {
+  name: string;
+  origin: "project" | "setting";
+  target: string;
+  state: "failed" | "ready" | "starting" | "stopped" | "unagreed";
+  tools: Array<string>;
+  allowed: Array<string>;
+  problems: Array<string>;
+}
+
 export interface MemoryItem {
   key: string;
   text: string;
@@ -366,6 +386,8 @@ export interface Overview {
   interpreter: string;
   effort: string | null;
   key_source: "keyring" | "memory" | null;
+  mcp_servers: Array<McpServer>;
+  mcp_file: McpFile | null;
 }
 
 export interface Position {
@@ -375,6 +397,7 @@ export interface Position {
   has_proposals: boolean;
   busy_with: string | null;
   notices: Array<string>;
+  mcp_revision: number;
 }
 
 export interface Prose {

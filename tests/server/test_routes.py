@@ -310,3 +310,15 @@ def test_a_prompt_takes_attachments_and_is_steered_over_http_and_from_a_terminal
     assert running.result(60)["outputs"][0]["text"] == "hello\n"
     last = json.dumps(api.requests[-1].messages[-1])
     assert "Be brief" in last and "And kind" in last
+
+
+def test_a_projects_mcp_servers_are_shown_and_agreed_to(server):
+    (server.root / "tools").mkdir()
+    entry = {"mcpServers": {"time": {"command": "no-such-program"}}}
+    (server.root / "tools" / ".mcp.json").write_text(json.dumps(entry))
+    route = server.session("tools/a.ipynb") + "/servers"
+    shown = conforms(server.get(route).json, "Servers")
+    assert (shown["servers"][0]["state"], shown["file"]["agreement"]) == ("unagreed", "waiting")
+    assert server.post(route, {"digest": "stale"}).status == 409
+    agreed = server.post(route, {"digest": shown["file"]["digest"]}).json
+    assert (agreed["servers"][0]["state"], agreed["file"]["agreement"]) == ("stopped", "agreed")

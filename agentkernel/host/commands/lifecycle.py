@@ -52,6 +52,7 @@ async def delete(call: Call, command: commands.Delete) -> None:
     session = call.session
     async with call.operate(CHECK):
         await session.kernel.stop()
+        await session.mcp.stop()
         # One rename removes the session from every listing, however the rest goes.
         doomed = session.folder.with_name(f".deleted-{session.folder.name}")
         with durable.storing(session.folder):

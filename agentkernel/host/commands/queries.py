@@ -35,6 +35,7 @@ async def survey(call: Call, command: commands.Survey) -> results.Overview:
     if session.kernel.running:  # It may have been started with another client's settings.
         enforced = session.kernel.current.isolation.summary
     problem = await asyncio.to_thread(profile.model_problem)
+    wanted = await session.wanted_servers(profile)
     return results.Overview(
         position=session.position(),
         turns=len(session.history.branch.turns),
@@ -46,6 +47,8 @@ async def survey(call: Call, command: commands.Survey) -> results.Overview:
         interpreter="" if settings.gateway_url else profile.context.interpreter,
         effort=settings.effort,
         key_source=call.host.profiles.choices.key_source(profile),
+        mcp_servers=session.mcp.states(wanted, settings.model),
+        mcp_file=wanted.file,
         isolation=enforced,
         approval=approval,
         pending=pending.to_dict() if pending else None,

@@ -141,6 +141,7 @@ class Host:
             task.cancel()
         for session in list(self.sessions.values()):
             await session.kernel.stop()
+            await session.mcp.stop()
             self.forget(session)
         await self.kernels.close()
         await close_models()

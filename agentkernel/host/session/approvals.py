@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from agentkernel.errors import NotFoundError
 from agentkernel.events import ApprovalRequest
@@ -12,13 +13,25 @@ from agentkernel.kernel.isolation.modes import describe
 from agentkernel.protocol.commands import Approve
 from agentkernel.settings import Settings
 
-NOBODY = (
-    'The step was not run: the setting approval is "ask", and nobody is there to ask. '
-    'Set approval="auto", or use a client that can answer.'
-)
 _DENIED, _REASON = "The user denied this step, and it was not run.", " Their reason: "
 # How long a request outlives the last client that could answer it, as across a reload.
 _GRACE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Why a call needs approval. An "always" covers the later calls of the same `scope`."""
+
+    scope: str
+    # What the model is told where nobody can answer.
+    nobody: str
+
+
+FOR_CODE = Rule(
+    "python",
+    'The step was not run: the setting approval is "ask", and nobody is there to ask. '
+    'Set approval="auto", or use a client that can answer.',
+)
 
 
 def approval_mode(settings: Settings) -> str:
@@ -43,7 +56,7 @@ class Approvals:
     def __init__(self) -> None:
         self._pending: ApprovalRequest | None = None
         self._answers: asyncio.Queue[tuple[Peer, Approve]] = asyncio.Queue()
-        self._said_always: set[Peer | str] = set()
+        self._said_always: set[tuple[Peer | str, str]] = set()
 
     @property
     def pending(self) -> ApprovalRequest | None:
@@ -58,9 +71,9 @@ class Approvals:
 
     def forget(self, peer: Peer) -> bool:
         """Whether an "always" left with this client. A person's outlasts a reload."""
-        had_said = peer in self._said_always
-        self._said_always.discard(peer)
-        return had_said
+        its_own = {each for each in self._said_always if each[0] is peer}
+        self._said_always -= its_own
+        return bool(its_own)
 
     def answer(self, peer: Peer, answer: Approve) -> None:
         if self.pending and self.pending.call_id == answer.call_id:
@@ -71,6 +84,7 @@ class Approvals:
     async def refusal(
         self,
         request: ApprovalRequest,
+        rule: Rule,
         sender: Peer | None,
         others: Callable[[], list[Peer]],
         emit: Callable[[ApprovalRequest], None],
@@ -86,13 +100,13 @@ class Approvals:
 
         def allowed_already() -> bool:
             if sender and _may_answer(sender, abstained):
-                return _party(sender) in self._said_always
-            return self.always
+                return (_party(sender), rule.scope) in self._said_always
+            return any(scope == rule.scope for _, scope in self._said_always)
 
         if allowed_already():
             return None
         if not deciding():
-            return NOBODY
+            return rule.nobody
         self._pending, self._answers = request, asyncio.Queue()
         try:
             emit(request)
@@ -102,7 +116,7 @@ class Approvals:
                     async with asyncio.timeout(5):
                         peer, answer = await self._answers.get()
                     if answer.decision != "abstain":
-                        return self._decide(peer, answer)
+                        return self._decide(peer, answer, rule)
                     abstained.add(peer)
                     if allowed_already():
                         return None
@@ -110,13 +124,13 @@ class Approvals:
                         break
                 if deciding():
                     last_seen = time.monotonic()
-            return NOBODY
+            return rule.nobody
         finally:
             self._pending = None
 
-    def _decide(self, peer: Peer, answer: Approve) -> str | None:
+    def _decide(self, peer: Peer, answer: Approve, rule: Rule) -> str | None:
         if answer.decision == "always":
-            self._said_always.add(_party(peer))
+            self._said_always.add((_party(peer), rule.scope))
         if answer.decision != "deny":
             return None
         reason = _REASON + answer.reason if answer.reason.strip() else ""

@@ -48,6 +48,7 @@ async def unless_interrupted(session: LiveSession, operation: Operation, work: A
 
 async def pause(session: LiveSession) -> None:
     was_running = session.kernel.running
+    await session.mcp.stop()
     await session.kernel.pause(session.launch)
     session.mark_paused()
     if not was_running:

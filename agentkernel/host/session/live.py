@@ -24,6 +24,8 @@ from agentkernel.errors import (
     StoreDamagedError,
 )
 from agentkernel.events import AnyEvent
+from agentkernel.host.mcp.servers import McpServers
+from agentkernel.host.mcp.wanted import Wanted, read_wanted
 from agentkernel.host.session.approvals import Approvals
 from agentkernel.host.session.journal import Journal
 from agentkernel.host.session.kernel import SessionKernel
@@ -81,6 +83,7 @@ class LiveSession:
         self.peers: Final = Peers()
         self.approvals: Final = Approvals()
         self.secrets: Final = Secrets()
+        self.mcp: Final = McpServers(self.secrets, self.announce)
         self._acquire = acquire
         self._profile = profile
         self._last_use = time.time()
@@ -185,6 +188,14 @@ class LiveSession:
     def memory(self, profile: Profile) -> Memory:
         return Memory(profile.settings, self.project)
 
+    async def wanted_servers(self, profile: Profile) -> Wanted:
+        if not (profile.settings.mcp_servers or profile.settings.sees_project):
+            return Wanted()
+        place = (self.project, self.catalog.notebook_dir, self.secrets)
+        return await asyncio.to_thread(
+            read_wanted, profile.settings, profile.context.environ, *place
+        )
+
     def opened_with(self, profile: Profile) -> None:
         """A client's settings govern from the start, unless a kernel is running under others."""
         if not self.kernel.running and not self.operations.long:
@@ -273,6 +284,7 @@ class LiveSession:
 
     def close(self) -> None:
         """Let go of the session, whose kernel has stopped, for other processes to open."""
+        self.mcp.stop_soon()
         self._closed = True
         self._claim.release()
 
@@ -309,6 +321,7 @@ class LiveSession:
             has_proposals=bool(self.history.branch.proposals),
             busy_with=at_work.kind.name if at_work and not at_work.turn else None,
             notices=self.secrets.mask(list(notices)),
+            mcp_revision=self.mcp.revision,
         )
 
     def emit(self, event: AnyEvent, operation: Operation | None = None) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from agentkernel.credentials import secrets_in
+from agentkernel.host.mcp import wanted
 from agentkernel.masking import Secrets
+from agentkernel.mcp_config import configs_in
 from agentkernel.models.interface import Model
 from agentkernel.models.providers import open_model, what_is_missing
 from agentkernel.protocol import private_port
@@ -52,3 +54,5 @@ class Profile:
             secrets.learn(variables, _CREDENTIALS)
             secrets.learn(keys := secrets_in(variables), keys)
         secrets.learn(self.context.environ, (*_CREDENTIALS, *self.settings.pass_env))
+        for config in configs_in(self.settings.mcp_servers).values():
+            wanted.teach(secrets, config)

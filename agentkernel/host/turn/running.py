@@ -15,6 +15,7 @@ from agentkernel.host.turn.briefing import briefing
 from agentkernel.host.turn.frame import Body
 from agentkernel.host.turn.hooks import Hooks
 from agentkernel.host.turn.steps import as_result, run_cell, step
+from agentkernel.host.turn.tools.mcp import start_servers
 from agentkernel.host.turn.tools.toolbox import TurnTools
 from agentkernel.masking import shorten
 from agentkernel.models.interface import Model, ModelFailure
@@ -78,6 +79,7 @@ async def _converse(turn: ActiveTurn, model: Awaitable[Model], *, sender_approve
     session, operation, hooks = turn.session, turn.operation, Hooks(turn)
     try:
         await hooks.before_turn()
+        await start_servers(turn)
         if paths := turn.view.attachments:
             await session.inform(f"The user attached these files: {', '.join(paths)}.")
         outcome = await run_turn(

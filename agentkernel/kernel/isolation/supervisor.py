@@ -104,7 +104,12 @@ def _children() -> list[int]:
     return found
 
 
-def _end_descendants(kernel: int) -> None:
+def adopt_orphans() -> None:
+    if _LINUX:
+        _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_descendants(kernel: int) -> None:
     """Orphans fall to this process, so ending children until none is left ends them all."""
     doomed = [-kernel]
     while True:
@@ -169,8 +174,7 @@ def main(
     signal.set_wakeup_fd(inlet)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    if _LINUX:
-        _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    adopt_orphans()
     try:
         overlay = _Overlay(plan, short) if plan else None
     except OSError as error:
@@ -179,7 +183,7 @@ def main(
     if (kernel := os.fork()) == 0:
         _become_kernel(int(ruleset), cut_network == "1", list(command))
     code = _watch(int(host), kernel, signals, overlay)
-    _end_descendants(kernel)
+    end_descendants(kernel)
     if code is None:
         import shutil
 

@@ -5,7 +5,7 @@ import asyncio
 from agentkernel.agent import tools
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import ToolUse
-from agentkernel.host.session.approvals import approval_mode
+from agentkernel.host.session.approvals import FOR_CODE, Rule, approval_mode
 from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.steps import StepResult, as_result, run_cell
 from agentkernel.host.turn.tools.source import Source
@@ -18,8 +18,9 @@ class PythonTool(Source):
     def definitions(self) -> list[Json]:
         return [tools.PYTHON]
 
-    async def needs_approval(self, call: ToolUse) -> bool:
-        return await asyncio.to_thread(approval_mode, self.operation.settings) == "ask"
+    async def approval(self, call: ToolUse) -> Rule | None:
+        mode = await asyncio.to_thread(approval_mode, self.operation.settings)
+        return FOR_CODE if mode == "ask" else None
 
     async def run(self, turn: ActiveTurn, call: ToolUse) -> StepResult:
         code = call.input.get("code")

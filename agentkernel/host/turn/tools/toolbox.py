@@ -15,6 +15,7 @@ from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.hooks import Hooks
 from agentkernel.host.turn.steps import StepResult, step
 from agentkernel.host.turn.tools.clients import ClientTools
+from agentkernel.host.turn.tools.mcp import McpTools
 from agentkernel.host.turn.tools.memory import MemoryTool
 from agentkernel.host.turn.tools.notebook import NotebookTool
 from agentkernel.host.turn.tools.python import PythonTool
@@ -22,7 +23,7 @@ from agentkernel.host.turn.tools.source import Source
 from agentkernel.host.turn.tools.state import StateTool
 
 # In the order in which the model sees them. Another order would cost every session its cache.
-SOURCES = (PythonTool, MemoryTool, ClientTools, NotebookTool, StateTool)
+SOURCES = (PythonTool, MemoryTool, ClientTools, NotebookTool, StateTool, McpTools)
 BUILT_IN = {tool["name"] for tool in (tools.PYTHON, tools.MEMORY, tools.NOTEBOOK, tools.STATE)}
 # A save that took less than this never holds up the next step for long.
 _QUICK_SAVE_SECONDS = 0.5
@@ -34,10 +35,15 @@ class Tools:
     def __init__(self, session: LiveSession, operation: Operation) -> None:
         self.definitions: list[Json] = []
         self._sources: dict[str, Source] = {}
+        unwanted = BUILT_IN.difference(operation.settings.builtin_tools)
         for source in (make(session, operation) for make in SOURCES):
             for definition in source.definitions():
-                self.definitions.append(definition)
-                self._sources[definition["name"]] = source
+                if (name := definition["name"]) not in unwanted and name not in self._sources:
+                    self.definitions.append(definition)
+                    self._sources[name] = source
+
+    async def give_up(self, refusal: str) -> bool:
+        return False
 
 
 class TurnTools(Tools):
@@ -67,18 +73,29 @@ class TurnTools(Tools):
             turn.save_in_background()
         self._model_began = time.monotonic()
 
+    async def give_up(self, refusal: str) -> bool:
+        for source in dict.fromkeys(self._sources.values()):
+            if names := await source.give_up(self._turn, self.definitions, refusal):
+                self.definitions = [each for each in self.definitions if each["name"] not in names]
+                self._sources = {n: each for n, each in self._sources.items() if n not in names}
+                return True
+        return False
+
     async def _refusal(self, call: ToolUse) -> str | None:
         turn, session = self._turn, self._turn.session
         source = self._sources.get(call.name)
         if source is None:
-            return f"There is no tool {call.name!r}. Use {', '.join(self._sources)}."
-        if not await source.needs_approval(call):
+            instead = f"Use {', '.join(self._sources)}" if self._sources else "You have none"
+            return f"There is no tool {call.name!r}. {instead}."
+        if not (rule := await source.approval(call)):
             return None
         shown = session.secrets.mask(call.input)
         request = ApprovalRequest(call_id=call.id, tool=call.name, input=shown)
         others = partial(turn.offering, lambda offer: offer.approves)
         always = session.approvals.always
-        asking = session.approvals.refusal(request, self._approving_sender, others, session.emit)
+        asking = session.approvals.refusal(
+            request, rule, self._approving_sender, others, session.emit
+        )
         refusal = await turn.operation.answer_to(asking, None)
         if session.approvals.always != always:
             session.announce()

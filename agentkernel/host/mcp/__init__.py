@@ -1,0 +1,1 @@
+"""Other people's MCP servers. Only `wire` imports the `mcp` package, which is an extra."""
