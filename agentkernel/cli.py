@@ -1,6 +1,7 @@
 """The `agentkernel` command."""
 
 import argparse
+import asyncio
 import json
 import re
 import sys
@@ -10,7 +11,12 @@ from typing import Any, TextIO
 from agentkernel import __version__, events, verbs, wording
 from agentkernel.client.approvals import Approver, Decision, ask_person
 from agentkernel.client.session import Session
-from agentkernel.errors import AgentKernelError, InvalidInputError, SessionNotFoundError
+from agentkernel.errors import (
+    DISTRIBUTION,
+    AgentKernelError,
+    InvalidInputError,
+    SessionNotFoundError,
+)
 from agentkernel.masking import excerpt
 from agentkernel.progress import call_text
 from agentkernel.verbs import Parser
@@ -74,6 +80,7 @@ def _parser() -> Parser:
     for command in printing:
         command.add_argument("--json", action="store_true", help="print JSON")
     add("import", _import).add_argument("--run", action="store_true", help="run its cells")
+    add("mcp", _serve_mcp)
     add("verify", _verify)
     add("gc", _collect)
     doctor = add("doctor", _doctor)
@@ -177,6 +184,19 @@ def _import(given: Arguments) -> int:
         turn = new.turns[-1]
     _say(turn.error or turn.text or f"Started the session {name} from {given.source}.")
     return int(turn.status != "ok")
+
+
+def _serve_mcp(given: Arguments) -> int:
+    """Give another agent the session's kernel, as an MCP server on standard input and output."""
+    try:
+        from agentkernel.mcp_server.serving import serve
+    except ImportError as error:
+        raise InvalidInputError(
+            f"This needs the package mcp 2.4 or newer ({error}). Run: "
+            f'pip install "{DISTRIBUTION}[mcp]"'
+        ) from None
+    asyncio.run(serve(given.notebook, given.session or "default", _settings(given)))
+    return 0
 
 
 def _verify(given: Arguments) -> int:

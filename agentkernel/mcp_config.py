@@ -74,7 +74,7 @@ class ServerConfig(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def may_be_secret(name: str, value: str) -> bool:
-    if _NO_SECRET.fullmatch(name) or (os.path.isabs(value) and os.path.exists(value)):
+    if not value or _NO_SECRET.fullmatch(name) or (os.path.isabs(value) and os.path.exists(value)):
         return False
     return bool(_SECRET_NAME.search(name)) or not _WORDS.fullmatch(value)
 

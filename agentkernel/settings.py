@@ -130,7 +130,7 @@ class Settings:
         None, _text, "Who the agent is, in place of the system prompt's data scientist."
     )
     builtin_tools: tuple[str, ...] = _setting(
-        BUILTIN_TOOLS, _builtin_tools, "The built-in tools that the model gets. Empty is none."
+        BUILTIN_TOOLS, _builtin_tools, "Which of python, memory, notebook and state the model gets."
     )
     mcp_servers: Mapping[str, Any] | None = _setting(
         None, _servers, "MCP servers whose tools the model gets, by name.", repr=False, hash=False
@@ -233,9 +233,13 @@ class Settings:
         return "python" in self.builtin_tools
 
     @property
-    def sees_project(self) -> bool:
+    def works_in_project(self) -> bool:
         """An agent with no tool for the project, such as a service's, is told nothing of it."""
-        return self.notebook_access and (self.has_kernel or "notebook" in self.builtin_tools)
+        return self.has_kernel or "notebook" in self.builtin_tools
+
+    @property
+    def sees_project(self) -> bool:
+        return self.notebook_access and self.works_in_project
 
     def updated(self, given: Mapping[str, Any]) -> "Settings":
         return replace(self, **laid_over(vars(self), parse_settings(given)))

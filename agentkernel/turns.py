@@ -1,5 +1,6 @@
 """A turn as people see it: the one view that the library, the cell and the sidebar all show."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -33,7 +34,7 @@ class Step(Struct, tag="step", kw_only=True):
     block: str = ""
 
 
-class Turn(Struct, kw_only=True):
+class Turn(Struct, kw_only=True, dict=True):
     """One prompt and all that followed from it, or one change that the user made directly."""
 
     number: int
@@ -60,6 +61,13 @@ class Turn(Struct, kw_only=True):
     attachments: list[str] = []
     # `changes` as a sentence.
     effects: str = ""
+    # The last reply alone, where `text` is all that the model said.
+    answer: str = ""
+
+    @cached_property
+    def output(self) -> Any:
+        """The object that `output_type` asked for. Only the call that asked for it has it."""
+        return None
 
     @property
     def steps(self) -> list[Step]:

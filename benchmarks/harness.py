@@ -4,6 +4,7 @@ import os
 import platform
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,17 @@ def stock_kernel() -> Iterator[Callable[[str], None]]:
         manager.shutdown_kernel(now=True)
 
 
+@contextmanager
+def slow_model(seconds: float) -> Iterator[str]:
+    """Yields the address of `benchmarks.model`."""
+    command = [sys.executable, "-m", "benchmarks.model", str(seconds)]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as model:
+        assert model.stdout
+        yield model.stdout.readline().strip()
+
+
 def stock_start(code: str = "x = 1") -> float:
     """Seconds from nothing to a stock kernel's first result."""
     started = time.perf_counter()
@@ -63,7 +75,7 @@ def heading(title: str) -> None:
 
 def report(what: str, ours: float, peer: float, unit: str, at_most: float) -> None:
     """One row. A target of "15 times faster" is `at_most=1 / 15`."""
-    scale = {"ms": 1e3, "MB": 1e-6}[unit]
+    scale = {"ms": 1e3, "kB": 1e-3, "MB": 1e-6}[unit]
     verdict = "met" if ours / peer <= at_most else "**missed**"
     figures = [
         f"{value * scale:,.{1 if value * scale < 100 else 0}f} {unit}" for value in (ours, peer)

@@ -15,7 +15,7 @@ from agentkernel.agent.reply import Asker
 from agentkernel.agent.steering import Steering
 from agentkernel.agent.text import digest, tokens
 from agentkernel.entries.base import sendable
-from agentkernel.entries.blocks import Block, Image, Message, Text
+from agentkernel.entries.blocks import Block, Message, Text
 from agentkernel.entries.conversation import Rebase, Sent
 from agentkernel.errors import AgentKernelError
 from agentkernel.events import Notice, Steered
@@ -27,7 +27,7 @@ class Conversation:
         self,
         given: Surroundings,
         prompt: str = "",
-        pictures: Sequence[Image] = (),
+        attached: Sequence[Block] = (),
         steering: Steering | None = None,
     ) -> None:
         self.journal = given["journal"]
@@ -36,9 +36,9 @@ class Conversation:
         self.emit = given["emit"]
         self.asker = Asker(given["model"], self.journal, self.emit, given["stop"])
         self.prompt: list[Block] = [Text(sendable(prompt))] if prompt.strip() else []
-        self.prompt[:0] = pictures
+        self.prompt[:0] = attached
         self.steering = steering or Steering()
-        self._system = sendable(system_prompt(self.briefing.instructions))
+        self._system = sendable(system_prompt(self.settings, self.briefing.instructions))
         self._toolbox = given["tools"]
         self._memory_is_broken = False
         self._take_tools()
@@ -50,7 +50,8 @@ class Conversation:
         self._setup = digest([self.asker.model.identity, self._system, self._tools])
         # These are plain prose, whose tokens are longer than those of code and data.
         self.overhead = tokens(self._system, 3) + tokens(self._tools, 3) + 10 * len(self._tools)
-        self.budget = Budget(0, self.overhead + message_tokens([user(self.prompt)]))
+        prompt = self.asker.model.accepted(user(self.prompt))
+        self.budget = Budget(0, self.overhead + message_tokens([prompt]))
 
     async def give_up_tools(self, refusal: str) -> bool:
         """Whether there are now fewer. If so, `measure` again."""

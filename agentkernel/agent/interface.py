@@ -17,6 +17,10 @@ from agentkernel.settings import Settings
 __all__ = ["Briefing", "Journal", "ModelFailure", "Outcome", "Surroundings", "Toolbox"]
 
 
+# From a last reply to what is wrong with it, which is empty if nothing is.
+Check = Callable[[str], Awaitable[str]]
+
+
 class Journal(Protocol):
     """A session's history. All but `append` may be called from a thread."""
 

@@ -11,12 +11,12 @@ from agentkernel.agent.context.budget import LEAST_ROOM
 from agentkernel.agent.context.images import images_in
 from agentkernel.agent.context.view import View, calls_in
 from agentkernel.agent.conversation import Conversation
-from agentkernel.agent.interface import Outcome, Surroundings, Toolbox
+from agentkernel.agent.interface import Check, Outcome, Surroundings, Toolbox
 from agentkernel.agent.reply import Stopped
 from agentkernel.agent.steering import Steering
 from agentkernel.agent.tools import is_invalid
-from agentkernel.entries.blocks import Image, Reasoning, ToolUse
-from agentkernel.entries.conversation import CUT_OFF, FINISHED, WINDOW_FULL, Reply
+from agentkernel.entries.blocks import Block, Reasoning, ToolUse
+from agentkernel.entries.conversation import CUT_OFF, FINISHED, WINDOW_FULL, Reply, last_answer
 from agentkernel.entries.session import Failure, News, TurnStatus
 from agentkernel.events import Notice
 from agentkernel.models.interface import ModelFailure
@@ -24,6 +24,8 @@ from agentkernel.models.interface import ModelFailure
 _MAX_CONTINUATIONS = 3
 _MAX_INVALID = 2
 _MAX_REPAIRS = 5
+_MAX_MISFITS = 2
+_MISFIT = "Your answer cannot be used. Reply again with nothing but the JSON, and mend this: "
 _GO_ON = (
     "Your reply was cut off at the length limit, and a call that you were writing was not run. "
     "Go on from there, in smaller pieces."
@@ -33,17 +35,18 @@ _SAY_SOMETHING = "Your reply was empty. Go on with the user's request, or say wh
 
 async def run_turn(
     prompt: str,
-    pictures: Sequence[Image] = (),
+    attached: Sequence[Block] = (),
     steering: Steering | None = None,
+    check: Check | None = None,
     **given: Unpack[Surroundings],
 ) -> Outcome:
     """Never raises for a failure of the model."""
     if not prompt.strip():
         return Outcome("error", Failure("INVALID_INPUT", "The prompt is empty. Say what you want."))
-    conversation = Conversation(given, prompt, pictures, steering)
+    conversation = Conversation(given, prompt, attached, steering)
     try:
         await conversation.measure()
-        return await _converse(conversation, given["tools"], given["stop"])
+        return await _converse(conversation, given["tools"], given["stop"], check)
     except Stopped:
         return Outcome("interrupted")
     except ModelFailure as failure:
@@ -51,10 +54,12 @@ async def run_turn(
         return Outcome(status, Failure(failure.code, failure.message))
 
 
-async def _converse(conversation: Conversation, tools: Toolbox, stop: asyncio.Event) -> Outcome:
+async def _converse(
+    conversation: Conversation, tools: Toolbox, stop: asyncio.Event, check: Check | None
+) -> Outcome:
     settings, asker = conversation.settings, conversation.asker
     audit, setbacks = Audit(conversation.emit), _Setbacks()
-    steps, new_turn = 0, True
+    steps, new_turn, misfits = 0, True, 0
     while not stop.is_set():
         priced = conversation.abilities.is_priced or asker.spent > 0
         if priced and settings.max_cost is not None and asker.spent >= settings.max_cost:
@@ -83,7 +88,12 @@ async def _converse(conversation: Conversation, tools: Toolbox, stop: asyncio.Ev
 
         only_thought = asker.draft.only_thought
         if not calls and reply.stop in FINISHED and not only_thought:
-            if conversation.steering.close_if_empty():
+            if check and (fault := await check(last_answer(conversation.journal.entries()))):
+                if (misfits := misfits + 1) > _MAX_MISFITS:
+                    message = f"The model's answer did not fit output_type in {misfits} tries: "
+                    return Outcome("error", Failure("INVALID_OUTPUT", message + fault))
+                await conversation.journal.append(News(text=_MISFIT + fault, shown=False))
+            elif conversation.steering.close_if_empty():
                 return Outcome("ok")
             continue
         if outcome := setbacks.count(reply, only_thought):

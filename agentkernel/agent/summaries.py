@@ -10,7 +10,7 @@ from agentkernel.agent.context.view import portable, user
 from agentkernel.agent.conversation import Conversation
 from agentkernel.agent.prompt import SUMMARIZER
 from agentkernel.agent.text import clip, tokens
-from agentkernel.entries.blocks import Message, Text, ToolResult, ToolUse
+from agentkernel.entries.blocks import Message, Text, ToolResult, ToolUse, documents_as_text
 from agentkernel.models.interface import ModelFailure, Request
 
 _LONGEST_OUTPUT = 2000
@@ -37,7 +37,7 @@ async def summarize(conversation: Conversation, messages: list[Message], length:
 def _transcript(messages: list[Message]) -> list[str]:
     passages = []
     for message in portable(messages):
-        for block in message.content:
+        for block in documents_as_text(message).content:
             match block:
                 case Text(text, note=None):
                     speaker = "User" if message.role == "user" else "Agent"

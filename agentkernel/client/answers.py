@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, assert_never
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -9,8 +10,9 @@ from agentkernel.client import hooks, values
 from agentkernel.client.attachment import Attachment
 from agentkernel.client.hooks import AfterToolCallEvent, Agent, BeforeToolCallEvent, ToolUse
 from agentkernel.client.memory import Memory
+from agentkernel.client.outputs import Output
 from agentkernel.client.state import State
-from agentkernel.client.tools import OfferedTool
+from agentkernel.client.tools import OfferedTool, as_answer
 from agentkernel.client.waiting import call_out, offload, own_loop
 from agentkernel.errors import InvalidInputError, NotFoundError
 from agentkernel.protocol import commands, messages
@@ -34,6 +36,8 @@ class Answers:
         self.tools: dict[str, OfferedTool] = {}
         self.hooks: dict[str, list[Callable[..., Any]]] = {}
         self.namespace: Namespace | None = None
+        # By id. Each lasts as long as the call that expects it.
+        self.outputs = WeakValueDictionary[str, Output]()
         # An async client's own, where its tools run even in a turn that another client started.
         self._loop = own_loop()
         attachment.answer, attachment.on_idle = self._answer, self.agent.scratch.clear
@@ -54,6 +58,8 @@ class Answers:
         match question:
             case messages.CallTool():
                 return await self._call_tool(question)
+            case messages.CheckOutput():
+                return await offload(self.outputs[question.id].fault_of, question.answer)
             case messages.CallHook():
                 return await self._call_hooks(question)
             case messages.ValidateState():
@@ -78,18 +84,13 @@ class Answers:
                 return self._attachment.context
         assert_never(question)
 
-    async def _call_tool(self, call: messages.CallTool) -> str:
-        import pydantic_core
-
+    async def _call_tool(self, call: messages.CallTool) -> str | messages.Illustrated:
         if call.name not in self.tools:
             raise NotFoundError(f"The tool {call.name} is no longer offered.")
-        result = await call_out(
-            self.tools[call.name].invoke, call.input, self.agent, loop=self._loop
+        invoke = self.tools[call.name].invoke
+        return await offload(
+            as_answer, await call_out(invoke, call.input, self.agent, loop=self._loop)
         )
-        result = pydantic_core.to_jsonable_python(result, fallback=str, bytes_mode="base64")
-        if isinstance(result, str):
-            return result.encode(errors="replace").decode()
-        return pydantic_core.to_json(result).decode()
 
     async def _call_hooks(self, call: messages.CallHook) -> dict[str, Any]:
         fields = dict(call.fields)

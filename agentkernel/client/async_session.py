@@ -20,6 +20,7 @@ from agentkernel.client.attached import as_files
 from agentkernel.client.attachment import Attachment, list_sessions
 from agentkernel.client.description import Description
 from agentkernel.client.feed import Events, Feed, OnEvent
+from agentkernel.client.outputs import Output
 from agentkernel.client.state import State, first_values
 from agentkernel.client.waiting import offload
 from agentkernel.errors import InvalidInputError
@@ -151,6 +152,11 @@ class AsyncSession:
         return self._attachment.info.name
 
     @property
+    def closed(self) -> bool:
+        """Whether this was closed, or its session was deleted."""
+        return self._attachment.gone
+
+    @property
     async def status(self) -> Status:
         """Whether the session is "active", "paused" or "expired"."""
         return (await self._call(commands.Describe())).session.status
@@ -178,20 +184,40 @@ class AsyncSession:
         return Description._of(await self._call(commands.Survey()))
 
     async def run(
-        self, prompt: str, *, attachments: Iterable[object] = (), on_event: OnEvent | None = None
+        self,
+        prompt: str,
+        *,
+        attachments: Iterable[object] = (),
+        output_type: Any = None,
+        wait: bool = False,
+        on_event: OnEvent | None = None,
     ) -> Turn:
-        """Give the agent a prompt, and wait for the turn's end. `on_event` gets each event.
+        """Give the agent a prompt, and wait for the turn's end.
 
-        `attachments` are paths, PIL images, matplotlib figures or the bytes of images. Each
-        becomes a file in the agent's `attachments` folder, and the model is shown the images.
+            invoice = session.run("Read this", attachments=["scan.pdf"], output_type=Invoice).output
+
+        Args:
+            attachments: Paths, PIL images, matplotlib figures, or pairs of a name and bytes. The
+                model is shown images and PDFs. All become files in its `attachments` folder.
+            output_type: A pydantic model, a dataclass or another type. `turn.output` is then a
+                validated one. The model is asked again, twice at most, if its answer does not fit.
+            wait: If a turn is running, queue behind it and do not raise `SessionBusyError`.
+            on_event: Called with each event.
         """
-        files = as_files(attachments)
-        run = commands.Run(prompt, approves=self._approve is not None, attachments=files)
-        return await self._follow(run, on_event)
+        run = commands.Run(prompt, approves=self._approve is not None, wait=wait)
+        return await self._prompted(run, attachments, output_type).follow(on_event)
 
-    def stream(self, prompt: str, *, attachments: Iterable[object] = ()) -> Events:
-        """Yield a turn's events as they happen. Leaving the loop early interrupts the turn."""
-        return Events(self._feed(prompt, attachments))
+    def stream(
+        self,
+        prompt: str,
+        *,
+        attachments: Iterable[object] = (),
+        output_type: Any = None,
+        wait: bool = False,
+    ) -> Events:
+        """Like `run`, but yield the turn's events. Leaving the loop early interrupts the turn."""
+        run = commands.Run(prompt, approves=True, wait=wait)
+        return Events(self._prompted(run, attachments, output_type))
 
     async def steer(self, text: str) -> None:
         """Add to the running prompt, before the model's next request. Any thread may call this.
@@ -424,9 +450,14 @@ class AsyncSession:
         await self._attachment.settled()
         return await self._attachment.call(command)
 
-    def _feed(self, prompt: str, attachments: Iterable[object]) -> Feed[Turn]:
-        run = commands.Run(prompt, approves=True, attachments=as_files(attachments))
-        return Feed(self._attachment, run, self._approve)
+    def _prompted(
+        self, run: commands.Run, attachments: Iterable[object], output_type: Any
+    ) -> Feed[Turn]:
+        run.attachments, output = as_files(attachments), None
+        if output_type is not None:
+            output = Output(output_type)
+            run.output, self._answers.outputs[output.expected.id] = output.expected, output
+        return Feed(self._attachment, run, self._approve, output)
 
     async def _follow(self, command: commands.Command[R], on_event: OnEvent | None = None) -> R:
         return await Feed(self._attachment, command, self._approve).follow(on_event)

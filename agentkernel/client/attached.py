@@ -1,4 +1,4 @@
-"""What a caller may attach to a prompt, as files."""
+"""What a caller may attach to a prompt, as files, and the images that a tool may return."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from agentkernel.protocol.attached import MOST_BYTES, Attached, check_attached
 def as_files(given: Iterable[object]) -> list[Attached]:
     if isinstance(given, str | bytes) or not isinstance(given, Iterable):
         raise InvalidInputError('attachments is a list, such as ["scan.pdf"].')
-    files = [_read(Path(e)) if isinstance(e, str | os.PathLike) else _picture(e) for e in given]
+    files = list(map(_as_file, given))
     check_attached(files)
     return files
 
@@ -28,21 +28,41 @@ def _read(path: Path) -> Attached:
         raise kind(f"Cannot attach {path}: {error.strerror}. Give a file's path.") from None
 
 
-def _picture(value: Any) -> Attached:
+def as_image(value: Any) -> Attached | None:
+    """A PIL image, a matplotlib figure, IPython's `Image` or the bytes of an image, as a file."""
+    if isinstance(value, str | int | float | dict | None):
+        return None
     import PIL.Image
 
     buffer = io.BytesIO()
-    if hasattr(value, "savefig"):
+    if callable(getattr(type(value), "savefig", None)):
         value.savefig(buffer, format="png")
     elif isinstance(value, PIL.Image.Image):
         value.convert("RGBA").save(buffer, "PNG")
-    elif isinstance(data := getattr(value, "data", value), bytes):  # IPython's Image has `data`.
+    elif isinstance(data := _bytes_of(value), bytes):
         buffer.write(data)
     try:
         kind = str(PIL.Image.open(buffer).format).lower()
-    except OSError:
-        raise InvalidInputError(
-            f"This {type(value).__name__} is no image, and cannot be attached. Give a path, a PIL "
-            "image, a matplotlib figure or an image's bytes. Use push() for data."
-        ) from None
+    except (OSError, PIL.Image.DecompressionBombError):
+        return None
     return Attached(f"image.{kind}", buffer.getvalue())
+
+
+def _bytes_of(value: Any) -> object:
+    return getattr(value, "data", None) if hasattr(type(value), "_repr_mimebundle_") else value
+
+
+def _as_file(value: Any) -> Attached:
+    if isinstance(value, str | os.PathLike):
+        return _read(Path(value))
+    match value:
+        case (str(name), bytes(data)):
+            return Attached(name, data)
+        case bytes() if value.startswith(b"%PDF-"):
+            return Attached("document.pdf", value)
+    if image := as_image(value):
+        return image
+    raise InvalidInputError(
+        f"This {type(value).__name__} is no image, and cannot be attached. Give a path, a PIL "
+        "image, a matplotlib figure, or a pair of a file's name and its bytes. Use push() for data."
+    )

@@ -9,11 +9,13 @@ from typing import Any, Generic, Self, TypeVar
 from agentkernel.client.approvals import Approver, answer
 from agentkernel.client.attachment import Attachment
 from agentkernel.client.link import Exchange
+from agentkernel.client.outputs import Output
 from agentkernel.client.transport import Background
 from agentkernel.client.waiting import call_out, drive, settle, undriven, unless
 from agentkernel.errors import NotFoundError
 from agentkernel.events import AnyEvent, ApprovalRequest, Finish
 from agentkernel.protocol.commands import Command
+from agentkernel.turns import Turn
 
 R = TypeVar("R")
 OnEvent = Callable[[AnyEvent], object]
@@ -26,8 +28,13 @@ class Feed(Generic[R]):
     """The command is sent when its first event is asked for."""
 
     def __init__(
-        self, attachment: Attachment, command: Command[R], approver: Approver | None = None
+        self,
+        attachment: Attachment,
+        command: Command[R],
+        approver: Approver | None = None,
+        output: Output | None = None,
     ) -> None:
+        self._output = output
         self._attachment, self._command, self._approver = attachment, command, approver
         self._exchange: Exchange[R] | None = None
         self._unanswered: ApprovalRequest | None = None
@@ -55,6 +62,9 @@ class Feed(Generic[R]):
                 tick()
         if event is None:
             self._result = self._exchange.result()
+        turn = event.turn if isinstance(event, Finish) else event or self._result
+        if self._output and isinstance(turn, Turn):
+            self._output.put_in(turn)
         self._unanswered = event if isinstance(event, ApprovalRequest) else None
         return event
 

@@ -14,6 +14,7 @@ from agentkernel.client.async_session import AsyncSession, StrPath
 from agentkernel.client.feed import blocking_events
 from agentkernel.client.waiting import drive
 from agentkernel.events import AnyEvent
+from agentkernel.protocol import commands
 from agentkernel.settings import FIELDS
 from agentkernel.turns import Turn
 
@@ -132,6 +133,11 @@ class Session:
         return self._async.name
 
     @property
+    def closed(self) -> bool:
+        """Whether this was closed, or its session was deleted."""
+        return self._async.closed
+
+    @property
     def status(self) -> Status:
         """Whether the session is "active", "paused" or "expired"."""
         return drive(self._async.status)
@@ -154,9 +160,17 @@ class Session:
     def memory(self) -> Memory:
         return self._async.memory
 
-    def stream(self, prompt: str, *, attachments: Iterable[object] = ()) -> Iterator[AnyEvent]:
-        """Yield a turn's events as they happen. Leaving the loop early interrupts the turn."""
-        return blocking_events(self._async._feed(prompt, attachments))
+    def stream(
+        self,
+        prompt: str,
+        *,
+        attachments: Iterable[object] = (),
+        output_type: Any = None,
+        wait: bool = False,
+    ) -> Iterator[AnyEvent]:
+        """Like `run`, but yield the turn's events. Leaving the loop early interrupts the turn."""
+        run = commands.Run(prompt, approves=True, wait=wait)
+        return blocking_events(self._async._prompted(run, attachments, output_type))
 
     def fork(self, name: str, at: int | Turn | Node | None = None) -> Self:
         """A new session that begins as this one is now, or was `at` a turn."""

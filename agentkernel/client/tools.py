@@ -1,10 +1,13 @@
 """`@tool`: a typed, documented function that the model can call."""
 
+import base64
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
+from agentkernel.client.attached import as_image
 from agentkernel.errors import InvalidInputError
+from agentkernel.protocol.messages import Illustrated
 
 F = TypeVar("F", bound=Callable[..., Any])
 _MARK = "__agentkernel_tool__"
@@ -74,6 +77,21 @@ class OfferedTool:
         return self._function(**arguments, **({"agent": agent} if self._takes_agent else {}))
 
 
+def as_answer(result: Any) -> str | Illustrated:
+    """What a tool returned, for the model. It may be an image, or a list with images in it."""
+    import pydantic_core
+
+    parts = result if isinstance(result, list | tuple) else [result]
+    pictured = [(part, as_image(part)) for part in parts]
+    if images := [base64.b64encode(image.data).decode() for _, image in pictured if image]:
+        said = (str(as_answer(part)) for part, image in pictured if not image)
+        return Illustrated("\n".join(said), images)
+    result = pydantic_core.to_jsonable_python(result, fallback=str, bytes_mode="base64")
+    if isinstance(result, str):
+        return result.encode(errors="replace").decode()
+    return pydantic_core.to_json(result).decode()
+
+
 def _field(function: Callable[..., Any], parameter: inspect.Parameter, meaning: str | None) -> Any:
     import pydantic
 
@@ -98,5 +116,5 @@ def annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> An
 
 def explain(error: Any) -> str:
     """A pydantic `ValidationError` in one line."""
-    problems = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-    return "; ".join(problems)
+    places = ((".".join(map(str, each["loc"])), each["msg"]) for each in error.errors())
+    return "; ".join(f"{place}: {what}" if place else what for place, what in places)

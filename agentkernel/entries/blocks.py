@@ -50,6 +50,20 @@ class Image(_Block, tag="image", frozen=True):
     source: ImageBlob
 
 
+class DocumentBlob(_Block, tag="blob", frozen=True):
+    name: str
+    pages: int
+    size: int
+
+
+class Document(_Block, tag="document", frozen=True):
+    """A PDF. `text` stands in for it where it cannot be sent."""
+
+    source: DocumentBlob
+    title: str
+    text: str
+
+
 class ToolUse(_Block, tag="tool_use", frozen=True):
     id: str
     name: str
@@ -84,7 +98,8 @@ class Opaque(_Block, tag="opaque", frozen=True):
 
 
 Reasoning = Thinking | RedactedThinking | Opaque
-Block = Text | Image | ToolUse | ToolResult | Reasoning
+Media = Image | Document
+Block = Text | Media | ToolUse | ToolResult | Reasoning
 
 
 class Message(Struct, frozen=True, gc=False):
@@ -133,6 +148,13 @@ def without_final_reasoning(blocks: Iterable[Block]) -> list[Block]:
     return kept
 
 
+def documents_as_text(message: Message) -> Message:
+    blocks = (
+        Text(each.text, "news") if isinstance(each, Document) else each for each in message.content
+    )
+    return Message(message.role, list(blocks))
+
+
 def alternating(messages: Iterable[Message]) -> list[Message]:
     """The messages with none empty, and with neighbours of one role joined."""
     joined: list[Message] = []
@@ -147,14 +169,19 @@ def alternating(messages: Iterable[Message]) -> list[Message]:
 def public_json(messages: Iterable[Message], images: Mapping[str, bytes]) -> list[Json]:
     """Messages as `Session.messages()` gives them: notes as plain text, and images inline."""
 
+    def inline(blob: str, media_type: str) -> Json:
+        data = base64.b64encode(images[blob]).decode()
+        return {"type": "base64", "media_type": media_type, "data": data}
+
     def plain(block: Block) -> Json:
         match block:
             case Text(text):
                 return {"type": "text", "text": text}
             case Image(source):
-                data = base64.b64encode(images[source.name]).decode()
-                inline = {"type": "base64", "media_type": source.media_type, "data": data}
-                return {"type": "image", "source": inline}
+                return {"type": "image", "source": inline(source.name, source.media_type)}
+            case Document(title=title):
+                pdf = inline(block.source.name, "application/pdf")
+                return {"type": "document", "source": pdf, "title": title}
         encoded: Json = msgspec.to_builtins(block)
         if isinstance(block, ToolResult):
             encoded["content"] = list(map(plain, block.content))

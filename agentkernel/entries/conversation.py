@@ -1,11 +1,13 @@
 """The entries that make up what the model sees."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from agentkernel.entries.base import Tagged
-from agentkernel.entries.blocks import Block, Message
+from agentkernel.entries.blocks import Block, Message, Text
+from agentkernel.entries.session import StepStarted, TurnStarted
 
 # Why a reply ended, as it is stored. Each provider maps its own reasons to these.
 StopReason = Literal[
@@ -86,3 +88,16 @@ class Rebase(Tagged, tag="rebase", frozen=True):
     # What writing `summary` took, in older logs. Now each request has its own `Reply`.
     usage: Usage = Usage()
     cost: float | None = 0.0
+
+
+def last_answer(entries: Sequence[Tagged]) -> str:
+    """The text of a turn's last reply, with the parts before it that were cut off in mid-answer."""
+    pieces: list[str] = []
+    for entry in reversed(entries):
+        if isinstance(entry, Reply) and entry.stop != "discarded":
+            if pieces and entry.stop not in CUT_OFF:
+                break
+            pieces.append("".join(each.text for each in entry.content if isinstance(each, Text)))
+        elif isinstance(entry, StepStarted | TurnStarted):
+            break
+    return "".join(reversed(pieces))

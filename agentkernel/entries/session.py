@@ -46,6 +46,8 @@ class TurnStarted(Tagged, tag="turn-started", frozen=True):
     # The names of the values that came with it.
     inputs: list[str] = []
     attachments: list[str] = []
+    # Their blobs, where there was no kernel and so no workspace to hold them.
+    attached: list[str] = []
 
 
 class StepStarted(Tagged, tag="step-started", frozen=True):

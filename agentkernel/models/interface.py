@@ -66,7 +66,7 @@ class Request:
     messages: list[Message]
     # Whether later requests will begin with this one.
     cache: bool = True
-    # The bytes of each image in `messages`, by its blob's name.
+    # The bytes of each image and PDF in `messages`, by its blob's name.
     images: Mapping[str, bytes] = field(default_factory=dict)
 
 

@@ -113,6 +113,13 @@ class Watch(Command[results.Watched], tag="watch"):
     limit: Count = 20
 
 
+class Expected(Struct, frozen=True):
+    """The JSON schema of a turn's answer. The sender is asked to check one, under `id`."""
+
+    id: str
+    schema: Json
+
+
 class Run(Command[Turn], tag="run"):
     """A turn: a prompt for the model, code to execute, or values to push."""
 
@@ -128,6 +135,9 @@ class Run(Command[Turn], tag="run"):
     attachments: list[Attached] = []
     # First go back to before this turn, and take over its attachments.
     instead_of: int | None = None
+    output: Expected | None = None
+    # Whether to wait for a turn that is running, and not be refused.
+    wait: bool = False
 
 
 class Steer(Command[None], tag="steer"):

@@ -28,10 +28,23 @@ class Question(Struct, tag_field="question"):
 
 
 class CallTool(Question, tag="tool"):
-    """Answered with the result as text."""
+    """Answered with the result as text, or with `Illustrated` text."""
 
     name: str
     input: Json
+
+
+class Illustrated(Struct):
+    text: str
+    # In base64.
+    images: list[str]
+
+
+class CheckOutput(Question, tag="output"):
+    """Answered with what is wrong with a turn's answer, which is empty if nothing is."""
+
+    id: str
+    answer: str
 
 
 class CallHook(Question, tag="hook"):
@@ -94,6 +107,7 @@ class ReadContext(Question, tag="context"):
 
 AnyQuestion = (
     CallTool
+    | CheckOutput
     | CallHook
     | ValidateState
     | DescribeVariables

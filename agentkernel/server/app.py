@@ -11,7 +11,7 @@ from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.services.contents.manager import ContentsManager
 
 from agentkernel.config import TRANSIENT, SettingTraits, given_settings
-from agentkernel.protocol import private_port
+from agentkernel.protocol import directory, private_port
 from agentkernel.server.routes import ROUTES
 from agentkernel.settings import Settings, environment_settings
 
@@ -34,6 +34,7 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
     handlers = ROUTES
     _service: "Service | None" = None
     _port_server: asyncio.Server | None = None
+    _note: Path | None = None
 
     def initialize_settings(self) -> None:
         assert self.serverapp is not None
@@ -58,6 +59,7 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
         self._port_server = await asyncio.start_server(
             self._admit, sock=self._listener, backlog=512
         )
+        self._note = directory.enrol(Path(serverapp.root_dir), self._address)
         # JupyterHub stops a server by SIGINT. With no terminal, that would skip `stop_extension`.
         unhandled = signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if unhandled and threading.current_thread() is threading.main_thread():
@@ -80,6 +82,8 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
     async def stop_extension(self) -> None:
         if os.environ.get(private_port.VARIABLE) == self._address:
             del os.environ[private_port.VARIABLE]
+        if self._note:
+            self._note.unlink(missing_ok=True)
         (self._port_server or self._listener).close()
         if self._service:
             await self._service.host.close()

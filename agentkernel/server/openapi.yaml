@@ -123,6 +123,7 @@ paths:
                     properties:
                       name: { type: string }
                       data: { type: string, contentEncoding: base64 }
+                wait: { type: boolean, description: Queue behind a running turn. }
                 approves:
                   type: boolean
                   description: >-
@@ -516,6 +517,7 @@ components:
         prompt: { type: string }
         status: { enum: [ok, error, interrupted, limit, refused] }
         text: { type: string }
+        answer: { type: string, description: The last reply alone. }
         error: { type: [string, "null"] }
         error_code: { type: [string, "null"] }
         outputs: { type: array, items: { type: object }, description: nbformat outputs. }

@@ -26,6 +26,7 @@ class NewTurn(msgspec.Struct, forbid_unknown_fields=True):
     prompt: str | None = None
     code: str | None = None
     approves: bool = False
+    wait: bool = False
     attachments: list[Attached] = []
 
 
@@ -49,6 +50,7 @@ class TurnsHandler(JsonHandler):
             wanted.prompt or wanted.code or "",
             kind="execute" if wanted.prompt is None else "prompt",
             approves=wanted.approves or streams,
+            wait=wanted.wait,
             attachments=wanted.attachments,
         )
         self._outbox = Outbox(self._write_event, lambda: None, _as_event)

@@ -1,5 +1,6 @@
 """Where a notebook's sessions are, and how one is created, renamed or moved."""
 
+import functools
 import hashlib
 import hmac
 import os
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from filelock import FileLock
@@ -28,6 +30,7 @@ from agentkernel.store import durable
 
 # In bytes. Linux takes 4,095 for a whole path, of which a root and the store need a part.
 _LONGEST_NAME, _LONGEST_PATH = 255, 3000
+_FOLDER = re.compile("[0-9a-f]{16}")
 
 
 class Metadata(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +48,8 @@ class Metadata(msgspec.Struct, frozen=True, kw_only=True):
     # The notebook's place in the workspace when a kernel last started, and its folder then.
     place: str | None = None
     folder: str | None = None
+    # A digest of the setting `user`, once a client has given one.
+    user: str | None = None
 
 
 def check_name(name: str) -> None:
@@ -108,16 +113,44 @@ def stored_sessions(store: Path) -> dict[Path, Metadata]:
 
 def _described(store: Path) -> Iterator[tuple[Path, Metadata]]:
     """Damage is raised last, so that it does not keep an intact session from being found."""
-    damage = None
-    for folder in store.glob("[0-9a-f]" * 16):
+    damage, known = None, _known(store)
+    try:
+        names = [name for name in os.listdir(store) if _FOLDER.fullmatch(name)]
+    except OSError:
+        names = []
+    for name in known.keys() - names:
+        known.pop(name, None)
+    for name in names:
         try:
-            yield folder, read_metadata(folder)
+            yield _as_it_is(store, name, known)
         except SessionNotFoundError:
             continue
         except StoreDamagedError as error:
             damage = error
     if damage:
         raise damage
+
+
+class _Known(NamedTuple):
+    stamp: tuple[int, int, int] | None
+    folder: Path
+    metadata: Metadata
+
+
+@functools.lru_cache(maxsize=32)
+def _known(store: Path) -> dict[str, _Known]:
+    """By folder name. A service has thousands of sessions, and each opening looks among them."""
+    return {}
+
+
+def _as_it_is(store: Path, name: str, known: dict[str, _Known]) -> tuple[Path, Metadata]:
+    stamp = None
+    with suppress(OSError):
+        found = os.stat(f"{store}/{name}/session.json")
+        stamp = found.st_ino, found.st_ctime_ns, found.st_size
+    if stamp is None or (entry := known.get(name)) is None or entry.stamp != stamp:
+        entry = known[name] = _Known(stamp, store / name, read_metadata(store / name))
+    return entry.folder, entry.metadata
 
 
 @dataclass(frozen=True)
@@ -145,10 +178,8 @@ class Catalog:
         return str(self.notebook.relative_to(self.notebook_dir))
 
     def sessions(self) -> dict[Path, Metadata]:
-        everything = stored_sessions(self.store).items()
-        return {
-            folder: metadata for folder, metadata in everything if metadata.notebook == self.key
-        }
+        everything, key = stored_sessions(self.store).items(), self.key
+        return {folder: metadata for folder, metadata in everything if metadata.notebook == key}
 
     def neighbours(self) -> list["Catalog"]:
         """The other notebooks that have sessions in this store."""
@@ -162,12 +193,26 @@ class Catalog:
         return self.store / f".emptied-{hashlib.sha256(os.fsencode(self.key)).hexdigest()[:16]}"
 
     def find(self, name: str) -> Path | None:
-        for folder, metadata in _described(self.store):
-            if (metadata.notebook, metadata.name) == (self.key, name):
-                return folder
-        return None
+        key = self.key
 
-    def create(self, name: str, fill: Callable[[Path], None], *, trusted: bool = True) -> Path:
+        def fits(metadata: Metadata) -> bool:
+            return metadata.name == name and metadata.notebook == key
+
+        for last in list(_known(self.store).values()):
+            if fits(last.metadata):
+                with suppress(SessionNotFoundError, StoreDamagedError):
+                    if fits(read_metadata(last.folder)):
+                        return last.folder
+        return next((folder for folder, metadata in _described(self.store) if fits(metadata)), None)
+
+    def create(
+        self,
+        name: str,
+        fill: Callable[[Path], None],
+        *,
+        trusted: bool = True,
+        user: str | None = None,
+    ) -> Path:
         """Make a session whole or not at all. `fill` writes its content into the folder given."""
         folder = self.store / secrets.token_hex(8)
         draft = self.store / f".new-{folder.name}"
@@ -176,7 +221,9 @@ class Catalog:
             try:
                 draft.mkdir(mode=0o700)
                 fill(draft)
-                metadata = Metadata(name=name, notebook=self.key, created=time.time(), seal=seal)
+                metadata = Metadata(
+                    name=name, notebook=self.key, created=time.time(), seal=seal, user=user
+                )
                 write_metadata(draft, metadata)
                 durable.rename(draft, folder)
             except BaseException:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from agentkernel.agent import context, prompt
+from agentkernel.agent import context
 from agentkernel.entries import Rebase, Reply
 from agentkernel.entries.blocks import Opaque, Text
 from agentkernel.store import log
@@ -29,7 +29,7 @@ def records():
 
 @pytest.fixture
 def stored(host, records, monkeypatch):
-    monkeypatch.setattr(prompt, "SYSTEM", "Be brief.")
+    monkeypatch.setattr("agentkernel.agent.conversation.system_prompt", lambda *_: "Be brief.")
     monkeypatch.setitem(api_rules.BLOCK_FIELDS, "redacted_thinking", ({"data"}, {"origin"}))
     host.definitions = EXPECTED["tools"]
     host.blobs = {name: base64.b64decode(data) for name, data in EXPECTED["blobs"].items()}

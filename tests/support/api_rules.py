@@ -24,13 +24,14 @@ TOOL_FIELDS = {
 BLOCK_FIELDS = {
     "text": ({"text"}, {"cache_control", "citations"}),
     "image": ({"source"}, {"cache_control", "transformations"}),
+    "document": ({"source"}, {"cache_control", "title", "context", "citations"}),
     "tool_use": ({"id", "name", "input"}, {"cache_control"}),
     "tool_result": ({"tool_use_id"}, {"content", "is_error", "status", "cache_control"}),
     "thinking": ({"thinking", "signature"}, set()),
     "redacted_thinking": ({"data"}, set()),
 }
 ROLE_BLOCKS = {
-    "user": {"text", "image", "tool_result"},
+    "user": {"text", "image", "document", "tool_result"},
     "assistant": {"text", "tool_use", "thinking", "redacted_thinking"},
     "system": {"text"},
 }
@@ -189,6 +190,11 @@ def _check_block(block, kinds, place):
         )
     elif block["type"] == "image":
         check_image(block["source"], place)
+    elif block["type"] == "document":
+        _only(block["source"], {"type", "media_type", "data"}, f"{place}.source.")
+        is_pdf = block["source"]["media_type"] == "application/pdf"
+        data = base64.b64decode(block["source"]["data"])
+        require(is_pdf and b"%PDF-" in data, f"{place}: The PDF specified was not valid.")
     elif block["type"] == "tool_use":
         require(
             re.fullmatch("[a-zA-Z0-9_-]+", block["id"]),

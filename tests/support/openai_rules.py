@@ -114,6 +114,11 @@ def _parts(content, prefix):
         if part["type"] == f"{prefix}text":
             parts += _parts(part["text"], prefix)
             continue
+        if prefix and part["type"] == "input_file":
+            kind, data = re.fullmatch(r"data:([\w/]+);base64,(.+)", part["file_data"]).groups()
+            source = {"type": "base64", "media_type": kind, "data": data}
+            parts.append({"type": "document", "source": source, "title": part["filename"]})
+            continue
         require(part["type"] == ("input_image" if prefix else "image_url"), "Invalid content type.")
         url = part["image_url"] if prefix else part["image_url"]["url"]
         kind, data = re.fullmatch(r"data:(image/\w+);base64,(.+)", url).groups()

@@ -2,9 +2,19 @@
 
 from dataclasses import dataclass
 
+from agentkernel.agent.context.documents import PAGE_TOKENS
 from agentkernel.agent.context.images import image_tokens
 from agentkernel.agent.text import tokens
-from agentkernel.entries.blocks import Block, Image, Message, Opaque, Text, Thinking, ToolResult
+from agentkernel.entries.blocks import (
+    Block,
+    Document,
+    Image,
+    Message,
+    Opaque,
+    Text,
+    Thinking,
+    ToolResult,
+)
 
 # With less room than this, not even a summary and a short result would fit.
 LEAST_ROOM = 500
@@ -69,6 +79,8 @@ def _block_tokens(block: Block) -> int:
             return 8 + tokens(text)
         case Image():
             return 8 + image_tokens(block)
+        case Document(source, _, text):
+            return tokens(text) + PAGE_TOKENS * source.pages
         case ToolResult(call_id, content):
             return 20 + tokens(call_id) + sum(map(_block_tokens, content))
         case Thinking(text, signature):

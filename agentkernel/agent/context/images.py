@@ -11,7 +11,16 @@ from msgspec.structs import replace
 from agentkernel.agent.context.drawings import as_png
 from agentkernel.agent.context.notes import note
 from agentkernel.entries.base import Json
-from agentkernel.entries.blocks import Block, Image, ImageBlob, Message, Text, ToolResult
+from agentkernel.entries.blocks import (
+    Block,
+    Document,
+    Image,
+    ImageBlob,
+    Media,
+    Message,
+    Text,
+    ToolResult,
+)
 from agentkernel.errors import AgentKernelError
 from agentkernel.models.interface import Abilities
 
@@ -72,13 +81,14 @@ def image_tokens(image: Image) -> int:
     return math.ceil(image.source.width / PATCH) * math.ceil(image.source.height / PATCH)
 
 
-def images_in(messages: list[Message]) -> list[Image]:
+def images_in(messages: list[Message]) -> list[Media]:
+    """PDFs count among them, as they take the same room in a request."""
     return [
         part
         for message in messages
         for block in message.content
         for part in (block.content if isinstance(block, ToolResult) else [block])
-        if isinstance(part, Image)
+        if isinstance(part, Media)
     ]
 
 
@@ -106,7 +116,7 @@ def load_images(
     """The messages without the images that cannot be read, and the bytes of the others."""
     loaded: dict[str, bytes] = {}
 
-    def load(image: Image) -> bool:
+    def load(image: Media) -> bool:
         try:
             loaded[image.source.name] = get_blob(image.source.name)
         except (AgentKernelError, OSError) as error:
@@ -117,16 +127,18 @@ def load_images(
     return _keeping(messages, load), loaded
 
 
-def _keeping(messages: list[Message], stays: Callable[[Image], bool]) -> list[Message]:
+def _keeping(messages: list[Message], stays: Callable[[Media], bool]) -> list[Message]:
     """Ask of each image, in order, whether it stays. A few words take the place of the others."""
 
     def goes(block: Block) -> bool:
-        return isinstance(block, Image) and not stays(block)
+        return isinstance(block, Media) and not stays(block)
 
     def changed(block: Block) -> Block:
         if isinstance(block, ToolResult):
             parts = [Text(_GONE) if goes(part) else part for part in block.content]
             return replace(block, content=parts)
-        return note("news", _GONE) if goes(block) else block
+        if not goes(block):
+            return block
+        return Text(block.text, "news") if isinstance(block, Document) else note("news", _GONE)
 
     return [Message(message.role, list(map(changed, message.content))) for message in messages]

@@ -1,5 +1,6 @@
 """Taking in a conversation from elsewhere: a snapshot, a notebook or an application's database."""
 
+import base64
 import json
 from collections.abc import Callable
 from typing import Literal
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkernel.agent.context import notes
+from agentkernel.agent.context.documents import store_pdf
 from agentkernel.agent.context.images import store_image
 from agentkernel.agent.context.view import user
 from agentkernel.entries.base import Json, sendable
@@ -37,6 +39,11 @@ class _Image(_Block, tag="image"):
     source: _Source
 
 
+class _Document(_Block, tag="document"):
+    source: _Source
+    title: str | None = None
+
+
 class _Call(_Block, tag="tool_use"):
     id: str
     name: str
@@ -57,7 +64,7 @@ class _RedactedThinking(_Block, tag="redacted_thinking"):
     pass
 
 
-_AnyBlock = _Text | _Image | _Call | _Result | _Thinking | _RedactedThinking
+_AnyBlock = _Text | _Image | _Document | _Call | _Result | _Thinking | _RedactedThinking
 
 
 class _Message(Struct):
@@ -101,7 +108,8 @@ def _parse(messages: object) -> list[_Message]:
         raise InvalidInputError(
             f"The messages cannot be used: {str(error).replace('`$', '`messages')}. Give a list of "
             '{"role": "user" or "assistant", "content": text or blocks}, with blocks of text, '
-            "base64 images, tool_use and tool_result. A system prompt goes in the system setting."
+            "base64 images and PDFs, tool_use and tool_result. A system prompt goes in the system "
+            "setting."
         ) from None
 
 
@@ -134,6 +142,8 @@ class _Intake:
                 self._said.append(Text(sendable(text), "news" if is_note else None))
             case "user", _Image():
                 self._said.append(self._image(block, place))
+            case "user", _Document():
+                self._said.append(self._pdf(block, place))
             case "user", _Result():
                 self._answer(block, place)
             case _:
@@ -172,6 +182,13 @@ class _Intake:
         block, after = notes.result_blocks(call[1], text, images, bool(result.is_error))
         self._results.append(block)
         self._said += after
+
+    def _pdf(self, pdf: _Document, place: str) -> Block:
+        try:
+            title = sendable(pdf.title or "document.pdf")
+            return store_pdf(title, base64.b64decode(pdf.source.data), self._put_blob)
+        except ValueError as error:
+            raise InvalidInputError(f"{place} holds a bad PDF: {error}. Remove it.") from None
 
     def _image(self, image: _Image, place: str) -> Image:
         try:

@@ -30,13 +30,25 @@ _MAX_FOUND_LENGTH = 12_000
 _LOCK_SECONDS = 30
 
 
+def user_key(user: str) -> str:
+    """What stands for a user on the disk, where their id could be a path or an address."""
+    return hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def users_with_memory(settings: Settings) -> list[str | None]:
+    return [None, *(folder.name for folder in _top(settings).glob("users/*"))]
+
+
+def _top(settings: Settings) -> Path:
+    return Path(settings.memory_dir or Path(jupyter_data_dir(), "agentkernel", "memory"))
+
+
 class Memory:
     """The user's memory and one project's. Any number of processes may use it at once."""
 
-    def __init__(self, settings: Settings, project: Path) -> None:
-        self._folder = Path(
-            settings.memory_dir or Path(jupyter_data_dir(), "agentkernel", "memory")
-        )
+    def __init__(self, settings: Settings, project: Path, user: str | None = None) -> None:
+        """`user` is a `user_key`. With none, it is the memory of whoever runs this."""
+        self._folder = _top(settings) / "users" / user if user else _top(settings)
         self._retention = settings.memory_retention
         project = project.resolve()
         label = re.sub(r"[^A-Za-z0-9_-]+", "-", project.name)[:40]

@@ -13,6 +13,7 @@ async def configure(call: Call, command: commands.Configure) -> None:
     session, context = call.session, command.context
     if call.peer.root is not None:
         raise InvalidInputError("Settings come from the server's configuration or the notebook.")
+    await session.claim_for(call.host.profiles.settings_with(context.settings).user)
     profile = call.peer.profile = call.host.profiles.brought(session.catalog.notebook, context)
     profile.teach(session.secrets)
     system = profile.settings.system

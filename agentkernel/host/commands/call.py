@@ -42,6 +42,7 @@ class Call:
         """Call before the settings decide what a model may see and do."""
         if self.peer.profile is None:
             await self.host.profiles.refresh(self.session.catalog.notebook)
+            await self.session.claim_for(self.profile.settings.user)
         if self.peer.is_the_notebook:
             await self.host.profiles.choices.recall_key(self.profile.settings)
 

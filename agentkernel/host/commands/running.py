@@ -2,9 +2,11 @@
 
 import asyncio
 import keyword
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
 from agentkernel.host.commands.call import Call
+from agentkernel.host.session.operation import TURN, Operation
 from agentkernel.host.turn.running import Run
 from agentkernel.protocol import commands
 from agentkernel.protocol.attached import check_attached
@@ -12,18 +14,29 @@ from agentkernel.turns import Turn
 
 PROMPT_LIMIT = 2_000_000
 STEER_LIMIT = 20_000
+QUEUE_LIMIT = 100
 
 
 async def run(call: Call, command: commands.Run) -> Turn:
     try:
         _check(command)
         await call.refresh_settings()
-        # The SDK takes seconds to import, so that begins while the kernel starts.
-        model = call.host.spawn(call.profile.model()) if command.kind == "prompt" else None
-        return await call.take_turn(Run(command, model))
+        async with _in_its_turn(call) if command.wait else nullcontext():
+            # The SDK takes seconds to import, so that begins while the kernel starts.
+            model = call.host.spawn(call.profile.model()) if command.kind == "prompt" else None
+            return await call.take_turn(Run(command, model))
     finally:
         for name in command.inputs.values():
             await asyncio.to_thread(call.session.transfer_file(name).unlink, missing_ok=True)
+
+
+def _in_its_turn(call: Call) -> AbstractAsyncContextManager[None]:
+    operations = call.session.operations
+    if operations.queued >= QUEUE_LIMIT:
+        raise LimitExceededError(
+            f"{QUEUE_LIMIT} prompts wait for the session {call.session.name!r}. Try again later."
+        )
+    return operations.next_turn(Operation(TURN, call.starter()))
 
 
 async def interrupt(call: Call, command: commands.Interrupt) -> None:

@@ -33,7 +33,7 @@ def usable(server: str, listed: list[Json], secrets: Secrets) -> tuple[dict[str,
     # A server may list them in any order, and another order would cost the model its cache.
     for tool in sorted(listed[:MOST_TOOLS], key=lambda each: each["name"]):
         schema = {key: value for key, value in tool["input_schema"].items() if key != "$schema"}
-        definition = {
+        definition: Json = {
             "name": model_name(server, tool["name"]),
             "description": excerpt(tool["description"], _LONGEST_DESCRIPTION, secrets),
             "input_schema": secrets.mask(schema),

@@ -6,6 +6,8 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+from typing import Any
 
 import httpx2
 import mcp_types as types
@@ -15,8 +17,8 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from agentkernel import __version__
 from agentkernel.entries.base import Json
+from agentkernel.errors import DISTRIBUTION
 from agentkernel.host.mcp.results import CallResult, Gone, Remarks
 from agentkernel.kernel.isolation import tether
 from agentkernel.mcp_config import ServerConfig
@@ -86,7 +88,7 @@ async def connected(
                 max_sse_event_size=_LARGEST_EVENT,
                 keep_open_on_network_error=True,
             )
-        us = types.Implementation(name="agentkernel", version=__version__)
+        us = types.Implementation(name="agentkernel", version=version(DISTRIBUTION))
         client = Client(transport, client_info=us, cache=None, validate_tool_results=False)
         yield Wire(await stack.enter_async_context(client))
 
@@ -107,7 +109,7 @@ def explain(error: BaseException) -> str:
 
 
 @asynccontextmanager
-async def _piped(program: StdioServerParameters, remarks: Remarks) -> AsyncIterator:  # type: ignore[type-arg]
+async def _piped(program: StdioServerParameters, remarks: Remarks) -> AsyncIterator[Any]:
     """Its standard error stays in memory, and the end of that pipe is the end of the server."""
     loop, (outlet, inlet) = asyncio.get_running_loop(), os.pipe()
 

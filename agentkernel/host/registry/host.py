@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Coroutine, Mapping
@@ -33,6 +34,7 @@ T = TypeVar("T")
 # A paused session with no client stays open this long, so that HTTP calls do not reread its log.
 _LINGER_SECONDS = 60
 _CLOSING_SECONDS = 15
+_OTHER_FILES = 768
 
 
 class Host:
@@ -172,6 +174,7 @@ class Host:
         async with self.filing[catalog.notebook]:
             folder = await asyncio.to_thread(_find_or_create, catalog, name, create)
             if folder not in self.sessions:
+                _allow_open_files(len(self.sessions) + _OTHER_FILES)
                 opening = (catalog, folder, profile, self.address, self.kernels.acquire)
                 self.sessions[folder] = await asyncio.to_thread(LiveSession, *opening)
             return self.sessions[folder]
@@ -188,6 +191,15 @@ class Host:
                     await session.kernel.stop()
                     self.forget(session)
         return wait
+
+
+def _allow_open_files(count: int) -> None:
+    """Each open session holds its lock file, and a process usually starts with room for 1,024."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < count:
+        with suppress(ValueError, OSError):
+            wanted = 2 * count if most == resource.RLIM_INFINITY else min(2 * count, most)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 def _find_or_create(catalog: Catalog, name: str, create: Create) -> Path:

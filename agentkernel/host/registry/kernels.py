@@ -54,7 +54,7 @@ class Kernels:
     def warm(self, launch: Launch) -> None:
         if self._spare_timer:
             self._spare_timer.cancel()
-        if launch.settings.warm_spare:
+        if launch.settings.warm_spare and launch.settings.has_kernel:
             loop = asyncio.get_running_loop()
             self._spare_timer = loop.call_later(_SPARE_DELAY_SECONDS, self.pool.warm, launch)
 

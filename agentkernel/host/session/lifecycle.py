@@ -24,6 +24,8 @@ _GRACE_SECONDS = 2.0
 
 async def resume(session: LiveSession, operation: Operation) -> list[str]:
     """Bring the kernel to the head. Returns what the user must hear."""
+    if not session.needs_kernel:
+        return []
     return await unless_interrupted(session, operation, session.kernel.ready(session.launch))
 
 

@@ -15,9 +15,10 @@ from typing import Final
 
 import msgspec
 
-from agentkernel.agent.memory import Memory
+from agentkernel.agent.memory import Memory, user_key
 from agentkernel.entries.session import News
 from agentkernel.errors import (
+    InvalidInputError,
     SessionBusyError,
     SessionExpiredError,
     SessionNotFoundError,
@@ -85,6 +86,7 @@ class LiveSession:
         self.secrets: Final = Secrets()
         self.mcp: Final = McpServers(self.secrets, self.announce)
         self._acquire = acquire
+        self._describing, self._claiming = asyncio.Lock(), asyncio.Lock()
         self._profile = profile
         self._last_use = time.time()
         self._paused = bool(self.history.turns)
@@ -142,10 +144,11 @@ class LiveSession:
         self.announce()
 
     async def update_metadata(self, **changes: object) -> None:
-        metadata = msgspec.structs.replace(self.metadata, **changes)
-        if metadata != self.metadata:
-            await asyncio.to_thread(write_metadata, self.folder, metadata)
-            self._metadata = metadata
+        async with self._describing:
+            metadata = msgspec.structs.replace(self.metadata, **changes)
+            if metadata != self.metadata:
+                await asyncio.to_thread(write_metadata, self.folder, metadata)
+                self._metadata = metadata
 
     def made_here(self) -> bool:
         return self.metadata.seal == seal_for(self.folder)
@@ -185,8 +188,27 @@ class LiveSession:
         place = (self.project, self.catalog.notebook_dir, self.catalog.store)
         return Launch(context.interpreter, context.environ, *place, settings, self.secrets)
 
+    @property
+    def needs_kernel(self) -> bool:
+        """A session that only chats has none, and nothing that one saved."""
+        has_state = self.kernel.running or self.history.checkpoint is not None
+        return has_state or self.profile.settings.has_kernel
+
     def memory(self, profile: Profile) -> Memory:
-        return Memory(profile.settings, self.project)
+        """A client that names no user, such as a terminal, gets that of the session's own."""
+        return Memory(profile.settings, self.project, self.metadata.user)
+
+    async def claim_for(self, user: str | None) -> None:
+        """A conversation quotes its user's memory, so a session is the first user's for good."""
+        if user is None:
+            return
+        async with self._claiming:
+            if self.metadata.user not in (None, user_key(user)):
+                raise InvalidInputError(
+                    f"The session {self.name!r} belongs to another user. Give each user a "
+                    "session name of their own."
+                )
+            await self.update_metadata(user=user_key(user))
 
     async def wanted_servers(self, profile: Profile) -> Wanted:
         if not (profile.settings.mcp_servers or profile.settings.sees_project):
@@ -244,6 +266,8 @@ class LiveSession:
                 self.check_open()
                 if kind.uses:
                     self._profile = operation.profile
+                    # No start of a kernel would end the pause.
+                    self._paused &= operation.settings.has_kernel or not kind.long
                 if kind.writes:
                     self.owe(*await end_unfinished_turn(self.journal, self.folder.name))
                 yield operation

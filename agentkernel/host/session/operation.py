@@ -2,8 +2,8 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -126,6 +126,8 @@ class Operations:
 
     def __init__(self) -> None:
         self._line: list[Operation] = []
+        self._changed, self._queue = asyncio.Event(), asyncio.Lock()
+        self.queued = 0
 
     @property
     def holder(self) -> Operation | None:
@@ -151,6 +153,23 @@ class Operations:
             self._line.remove(operation)
             if self._line:
                 self._line[0].has_lock.set()
+            self._changed.set()
+
+    @asynccontextmanager
+    async def next_turn(self, waiting: Operation) -> AsyncIterator[None]:
+        """Wait, behind earlier callers, until no turn runs. Later ones wait until this is left."""
+        self.queued += 1
+        try:
+            await waiting.unless_stopped(self._queue.acquire())
+            try:
+                while self.turn:
+                    self._changed.clear()
+                    await waiting.unless_stopped(self._changed.wait())
+                yield
+            finally:
+                self._queue.release()
+        finally:
+            self.queued -= 1
 
     def interrupt(self, named: str | None = None) -> None:
         """Stop the operation with this id, or else the holder and the long ones behind it."""

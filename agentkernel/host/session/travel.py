@@ -76,5 +76,7 @@ async def fork(session: LiveSession, operation: Operation, name: str, at: int | 
         durable.write_file(folder / LOG_NAME, log.encode(records))
 
     return await asyncio.to_thread(
-        lambda: session.catalog.create(name, fill, trusted=session.made_here())
+        lambda: session.catalog.create(
+            name, fill, trusted=session.made_here(), user=session.metadata.user
+        )
     )

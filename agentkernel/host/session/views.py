@@ -4,7 +4,7 @@ from agentkernel import events
 from agentkernel.entries import Record
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import Block, Text, Thinking, ToolUse
-from agentkernel.entries.conversation import Rebase, Reply, Sent
+from agentkernel.entries.conversation import Rebase, Reply, Sent, last_answer
 from agentkernel.entries.proposals import CellEdit, CellProposed, CellsSettled
 from agentkernel.entries.session import News, StepFinished, StepStarted
 from agentkernel.errors import StoreDamagedError
@@ -35,6 +35,7 @@ def turn_view(journal: Journal, number: int, live: Turn | None = None) -> Turn:
     if turn.kind == "prompt":
         said = (part for part in turn.parts if isinstance(part, Prose) and part.kind == "text")
         turn.text = "\n\n".join(part.text for part in said)
+        turn.answer = last_answer([record.entry for record in records])
     if span.end:
         turn.status, turn.changes = span.end.status, span.end.changes
         turn.to_review, turn.effects = span.end.to_review, span.end.effects

@@ -109,6 +109,8 @@ class ActiveTurn:
         """Store a value with the turn, so that Run All can deliver it again."""
         session, file = self.session, self.session.transfer_file()
         await self.checkpoint()
+        if not session.kernel.running:
+            await self.sync_kernel()
         try:
             await transfer.pull(session.kernel.current, name, file)
             self.delivered[name] = await asyncio.to_thread(session.journal.blobs.take, file)

@@ -19,26 +19,15 @@ async def briefing(session: LiveSession, turn: ActiveTurn | None = None) -> Brie
     steady = {"date": f"Today is {datetime.date.today():%A, %Y-%m-%d}."}
     if turn:
         steady |= await surroundings.facts(turn)
-    history = session.history
-    if any(history.turns[number].start.kind == "load" for number in history.branch.turns):
-        steady["loaded"] = (
-            "The start of this conversation took place in another kernel. Check that a variable "
-            "from there exists before you rely on it."
-        )
-    if turn and session.kernel.running and not settings.gateway_url:
-        steady |= _of_copy(session.kernel.current.view)
-    if not settings.network:
-        steady["no network"] = "Your kernel has no network, so nothing can be downloaded."
-    if settings.gateway_url:
-        steady["remote kernel"] = (
-            "Your kernel is on another machine, and has only those of the user's files that the "
-            "setting send_files names."
-        )
+    if settings.has_kernel:
+        steady |= _of_kernel(session, in_turn=turn is not None)
 
     async def facts() -> dict[str, str]:
         return session.secrets.mask(steady | state.facts(session.history))
 
     async def variables() -> dict[str, str]:
+        if not settings.has_kernel:
+            return {}
         if turn:
             await turn.checkpoint()
         listed = session.kernel.checkpoints.variables
@@ -51,6 +40,25 @@ async def briefing(session: LiveSession, turn: ActiveTurn | None = None) -> Brie
     given = (await surroundings.project_instructions(session), await state.instructions(session))
     instructions = "\n\n".join(filter(None, given))
     return Briefing(instructions or None, facts, variables, memory, remember_summary)
+
+
+def _of_kernel(session: LiveSession, *, in_turn: bool) -> dict[str, str]:
+    settings, history, facts = session.profile.settings, session.history, {}
+    if any(history.turns[number].start.kind == "load" for number in history.branch.turns):
+        facts["loaded"] = (
+            "The start of this conversation took place in another kernel. Check that a variable "
+            "from there exists before you rely on it."
+        )
+    if in_turn and session.kernel.running and not settings.gateway_url:
+        facts |= _of_copy(session.kernel.current.view)
+    if not settings.network:
+        facts["no network"] = "Your kernel has no network, so nothing can be downloaded."
+    if settings.gateway_url:
+        facts["remote kernel"] = (
+            "Your kernel is on another machine, and has only those of the user's files that the "
+            "setting send_files names."
+        )
+    return facts
 
 
 def _of_copy(view: View) -> dict[str, str]:

@@ -28,6 +28,8 @@ class Body(ABC):
     cell: Cell | None = None
     # The names of the values that come with it.
     inputs: tuple[str, ...] = ()
+    # The blobs of attachments that are in no workspace.
+    attached: tuple[str, ...] = ()
 
     async def prepare(self, turn: ActiveTurn) -> list[str]:
         """What must succeed before the turn is logged. Returns notices."""
@@ -92,6 +94,7 @@ async def _log_start(turn: ActiveTurn, body: Body, notices: list[str]) -> None:
         cell=body.cell,
         inputs=list(body.inputs),
         attachments=view.attachments,
+        attached=list(body.attached),
     )
     # Nothing acts before the next durable entry, which carries this one to the disk.
     await session.journal.append(started, sync=False)

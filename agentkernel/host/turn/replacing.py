@@ -33,6 +33,8 @@ class Reset(Body):
 
     async def prepare(self, turn: ActiveTurn) -> list[str]:
         session = turn.session
+        if not session.needs_kernel:
+            self._stored = []
         if self._stored:
             saving = session.kernel.save_changes(session.launch)
             await lifecycle.unless_interrupted(session, turn.operation, saving)

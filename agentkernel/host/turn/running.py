@@ -9,7 +9,7 @@ from agentkernel.entries.session import Failure, TurnStatus
 from agentkernel.errors import OperationInterruptedError
 from agentkernel.host.session import travel
 from agentkernel.host.session.peer import UnansweredError
-from agentkernel.host.turn import attaching, following
+from agentkernel.host.turn import attaching, expecting, following
 from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.briefing import briefing
 from agentkernel.host.turn.frame import Body
@@ -38,16 +38,23 @@ class Run(Body):
         self._command, self._model = command, model
 
     async def prepare(self, turn: ActiveTurn) -> list[str]:
-        session, notices = turn.session, []
-        if self._command.instead_of is not None:
-            span = session.history.span(self._command.instead_of)
+        session, command, notices = turn.session, self._command, []
+        if command.instead_of is not None:
+            span = session.history.span(command.instead_of)
             notices = await travel.move(session, turn.operation, span.base, "checkout")
             turn.view.attachments = list(span.start.attachments)
-        elif spans := next(filter(None, map(session.history.cells.get, self._command.retry)), None):
+            self.attached = tuple(span.start.attached)
+        elif spans := next(filter(None, map(session.history.cells.get, command.retry)), None):
             notices = await travel.move(session, turn.operation, spans[-1].base, "checkout")
+        if self._model and not turn.operation.settings.has_kernel:
+            if command.attachments:
+                blobs = await asyncio.to_thread(attaching.keep, session, command.attachments)
+                self.attached = (*blobs, *self.attached)
+                turn.view.attachments[:0] = [file.name for file in command.attachments]
+            return notices
         notices += await following.settle(session) + await turn.resume()
-        if self._command.attachments and not turn.operation.stop.is_set():
-            turn.view.attachments += await attaching.store(session, self._command.attachments)
+        if command.attachments and not turn.operation.stop.is_set():
+            turn.view.attachments += await attaching.store(session, command.attachments)
         return notices + following.notices(session)
 
     async def act(self, turn: ActiveTurn) -> Outcome:
@@ -63,9 +70,10 @@ class Run(Body):
                 await turn.session.inform(
                     f"When you finish, the user takes these variables: {names}."
                 )
-            for text in await following.news(turn.session):
-                await turn.session.inform(text)
-            outcome = await _converse(turn, self._model, sender_approves=self._command.approves)
+            if turn.operation.settings.has_kernel:
+                for text in await following.news(turn.session):
+                    await turn.session.inform(text)
+            outcome = await _converse(turn, self._model, self._command)
         elif self.kind == "execute":
             outcome = await execute(turn, self.prompt)
         for name in outputs if outcome.status == "ok" else ():
@@ -73,22 +81,25 @@ class Run(Body):
         return outcome
 
 
-async def _converse(turn: ActiveTurn, model: Awaitable[Model], *, sender_approves: bool) -> Outcome:
+async def _converse(turn: ActiveTurn, model: Awaitable[Model], command: commands.Run) -> Outcome:
     from agentkernel.agent.loop import run_turn
 
     session, operation, hooks = turn.session, turn.operation, Hooks(turn)
     try:
         await hooks.before_turn()
         await start_servers(turn)
-        if paths := turn.view.attachments:
-            await session.inform(f"The user attached these files: {', '.join(paths)}.")
+        attached, start = [], session.history.span(turn.view.number).start
+        if start.attachments:
+            await session.inform(f"The user attached these files: {', '.join(start.attachments)}.")
+            attached = await asyncio.to_thread(attaching.shown, session, start)
         outcome = await run_turn(
             turn.view.prompt,
-            await asyncio.to_thread(attaching.pictures, session, paths),
+            attached,
             operation.steering,
+            await expecting.check_of(turn, command.output) if command.output else None,
             model=await operation.unless_stopped(asyncio.shield(model)),
             journal=session.journal,
-            tools=TurnTools(turn, hooks, sender_approves=sender_approves),
+            tools=TurnTools(turn, hooks, sender_approves=command.approves),
             briefing=await briefing(session, turn),
             settings=operation.settings,
             emit=session.emit,

@@ -19,13 +19,15 @@ _MOST_COPIES = 20
 
 async def project_instructions(session: LiveSession) -> str:
     settings = session.profile.settings
-    if not (settings.notebook_access and settings.project_instructions):
+    if not (settings.sees_project and settings.project_instructions):
         return ""
     return await asyncio.to_thread(instructions, session.launch.files, session.secrets)
 
 
 async def facts(turn: ActiveTurn) -> dict[str, str]:
     session = turn.session
+    if not turn.operation.settings.works_in_project:
+        return {}
     if not turn.operation.settings.notebook_access:
         listing = await asyncio.to_thread(tree.listing, session.catalog.notebook_dir)
         return {"the user's files": f"The user's folder holds: {listing}"} if listing else {}

@@ -8,6 +8,7 @@ from agentkernel.entries.blocks import (
     Opaque,
     Thinking,
     alternating,
+    documents_as_text,
     is_blank,
     public_json,
     without_final_reasoning,
@@ -20,6 +21,7 @@ from agentkernel.models.provider import Terms
 OPTIONS = {
     **CACHE_OPTIONS,
     "eager-input": "eager_input_streaming",
+    "documents": r"\bpdf\b|\bdocument\b",
     "updates": r"thinking(\.adaptive)?\.display|thinking-display|beta flag",
     "thinking": r"adaptive|does not support thinking",
 }
@@ -28,6 +30,7 @@ _UPDATES_BETA = "thinking-display-updates-2026-08-18"
 
 def parameters(request: Request, terms: Terms) -> dict[str, Any]:
     sent = alternating(accepted(message, terms.model) for message in request.messages)
+    sent = sent if terms.takes("documents") else list(map(documents_as_text, sent))
     messages, marker = public_json(sent, request.images), cache_marker(terms)
     # A marker looks back only 20 blocks, so the place of the last request's is marked again.
     for message in [each for each in messages if each["role"] == "user"][-2:]:
@@ -56,7 +59,7 @@ def asks_for_updates(terms: Terms) -> bool:
 def accepted(message: Message, model: str) -> Message:
     """A reply without blank text, final thinking, or another provider's items."""
     if message.role == "user":
-        return message
+        return message if claude(model) else documents_as_text(message)
     # Claude refuses unsigned thinking. Other servers never sign, and their models need it back.
     signs = claude(model) is not None
     blocks = [_as_sent(block) for block in message.content if not _is_refused(block, signs)]

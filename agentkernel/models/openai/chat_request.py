@@ -15,6 +15,7 @@ from agentkernel.entries.blocks import (
     ToolResult,
     ToolUse,
     alternating,
+    documents_as_text,
     is_blank,
 )
 from agentkernel.models.caching import CACHE_OPTIONS, cache_marker
@@ -67,7 +68,8 @@ def parameters(request: Request, terms: Terms) -> dict[str, Any]:
 
 def accepted(message: Message, model: str) -> Message:
     """Reasoning goes back only with a reply that says how, and that holds more than reasoning."""
-    blocks = [block for block in message.content if not is_blank(block)]
+    # Many of these servers drop a file without a word.
+    blocks = [block for block in documents_as_text(message).content if not is_blank(block)]
     said: list[Block] = [block for block in blocks if not isinstance(block, Reasoning)]
     return Message(message.role, blocks if said and _extras(blocks) else said)
 

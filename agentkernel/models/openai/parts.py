@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 
 from agentkernel.entries.base import Json
-from agentkernel.entries.blocks import Block, Image, Text, ToolUse
+from agentkernel.entries.blocks import Block, Image, Media, Text, ToolUse
 from agentkernel.entries.conversation import Usage
 from agentkernel.models.counts import billed, token_counts
 from agentkernel.models.deltas import Counted
@@ -32,9 +32,10 @@ def function(tool: Json) -> Json:
     return {"name": tool["name"], **described, "parameters": schema}
 
 
-def data_url(image: Image, images: Mapping[str, bytes]) -> str:
+def data_url(image: Media, images: Mapping[str, bytes]) -> str:
     data = base64.b64encode(images[image.source.name]).decode()
-    return f"data:{image.source.media_type};base64,{data}"
+    media_type = image.source.media_type if isinstance(image, Image) else "application/pdf"
+    return f"data:{media_type};base64,{data}"
 
 
 def joined_text(blocks: Iterable[Block]) -> str:

@@ -5,7 +5,9 @@ from typing import Any
 
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import (
+    Document,
     Image,
+    Media,
     Message,
     Opaque,
     Reasoning,
@@ -13,6 +15,7 @@ from agentkernel.entries.blocks import (
     ToolResult,
     ToolUse,
     alternating,
+    documents_as_text,
     is_blank,
     without_final_reasoning,
 )
@@ -22,6 +25,7 @@ from agentkernel.models.provider import Terms
 
 PROVIDER = "openai"
 OPTIONS = {
+    "documents": r"\bpdf\b|input_file|file_data|file input",
     "summary": r"reasoning.summar|parameter: 'reasoning'",
     "encrypted-reasoning": "encrypted content is not supported",
 }
@@ -29,6 +33,7 @@ OPTIONS = {
 
 def parameters(request: Request, terms: Terms) -> dict[str, Any]:
     sent = alternating(accepted(message, terms.model) for message in request.messages)
+    sent = sent if terms.takes("documents") else list(map(documents_as_text, sent))
     options: dict[str, Any] = {
         "model": terms.model,
         "instructions": request.system,
@@ -62,9 +67,12 @@ def accepted(message: Message, model: str) -> Message:
 
 
 def _items(message: Message, images: Mapping[str, bytes]) -> Iterator[Json]:
-    def part(block: Text | Image) -> Json:
+    def part(block: Text | Media) -> Json:
         if isinstance(block, Text):
             return {"type": "input_text", "text": block.text}
+        if isinstance(block, Document):
+            data = parts.data_url(block, images)
+            return {"type": "input_file", "filename": block.title, "file_data": data}
         return {"type": "input_image", "image_url": parts.data_url(block, images), "detail": "auto"}
 
     said = []
@@ -85,7 +93,7 @@ def _items(message: Message, images: Mapping[str, bytes]) -> Iterator[Json]:
             case Text(text, phase=phase) if message.role == "assistant":
                 labelled = {"phase": phase} if phase else {}
                 yield {"type": "message", "role": "assistant", "content": text, **labelled}
-            case Text() | Image():
+            case Text() | Image() | Document():
                 said.append(part(block))
     if said:
         yield {"type": "message", "role": "user", "content": said}

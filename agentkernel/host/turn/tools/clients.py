@@ -1,6 +1,8 @@
 """The tools that attached clients offer. Each runs in its client's process."""
 
+import asyncio
 from functools import cached_property
+from typing import Any
 
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import ToolUse
@@ -8,7 +10,7 @@ from agentkernel.host.session.peer import Peer
 from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.steps import StepResult
 from agentkernel.host.turn.tools.source import Source
-from agentkernel.protocol.messages import CallTool
+from agentkernel.protocol.messages import CallTool, Illustrated
 
 
 class ClientTools(Source):
@@ -17,7 +19,11 @@ class ClientTools(Source):
 
     async def run(self, turn: ActiveTurn, call: ToolUse) -> StepResult:
         peer, _ = self._offered[call.name]
-        return self.result(await self.operation.ask(peer, CallTool(call.name, call.input), str))
+        either: Any = str | Illustrated
+        result = await self.operation.ask(peer, CallTool(call.name, call.input), either)
+        if isinstance(result, str):
+            return self.result(result)
+        return await asyncio.to_thread(self.result, result.text, images=result.images)
 
     @cached_property
     def _offered(self) -> dict[str, tuple[Peer, Json]]:

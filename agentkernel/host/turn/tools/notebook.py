@@ -32,6 +32,8 @@ class NotebookTool(Source):
         raise InvalidInputError("Use the action fetch with a name, cells, edit, insert or delete.")
 
     async def _fetch(self, turn: ActiveTurn, name: str) -> str:
+        if not self.operation.settings.has_kernel:
+            raise InvalidInputError("You have no kernel to copy a variable into.")
         peers = turn.offering(lambda offer: offer.variables)
         if not peers:
             raise NotFoundError(DETACHED)

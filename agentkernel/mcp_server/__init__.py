@@ -1,0 +1,1 @@
+"""`agentkernel mcp`: a session's kernel as tools for any agent. It needs the `mcp` package."""
