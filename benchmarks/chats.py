@@ -73,7 +73,7 @@ async def measure(folder: Path, url: str) -> None:
     slowest = statistics.quantiles(steady, n=100)[98] - statistics.median(peer)
     print(
         f"\n{failed + burst_failed} of {len(steady) + len(burst):,} turns failed. At p99 a steady "
-        f"turn took {slowest * 1e3:.0f} ms more. A new session took {opening * 1e3:.0f} ms to open. "
+        f"turn took {slowest * 1e3:.0f} ms more. A session took {opening * 1e3:.0f} ms to create. "
         f"Beside the model's there are {len(psutil.Process().children()) - 1} child processes."
     )
     for session in sessions:

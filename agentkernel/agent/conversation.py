@@ -8,7 +8,7 @@ from agentkernel.agent.context import images, notes, recall
 from agentkernel.agent.context.budget import LEAST_ROOM, Budget, message_tokens
 from agentkernel.agent.context.pending import pending_blocks, read_pending
 from agentkernel.agent.context.view import View, read_view, user
-from agentkernel.agent.interface import Surroundings
+from agentkernel.agent.interface import Purse, Surroundings
 from agentkernel.agent.memory import MemoryItem
 from agentkernel.agent.prompt import system_prompt
 from agentkernel.agent.reply import Asker
@@ -20,6 +20,7 @@ from agentkernel.entries.conversation import Rebase, Sent
 from agentkernel.errors import AgentKernelError
 from agentkernel.events import Notice, Steered
 from agentkernel.models.interface import Abilities, ModelFailure, Request
+from agentkernel.threads import FEW, in_thread_if
 
 
 class Conversation:
@@ -34,13 +35,15 @@ class Conversation:
         self.briefing = given["briefing"]
         self.settings = given["settings"]
         self.emit = given["emit"]
-        self.asker = Asker(given["model"], self.journal, self.emit, given["stop"])
+        purse = given.get("purse") or Purse()
+        self.asker = Asker(given["model"], self.journal, self.emit, given["stop"], purse)
         self.prompt: list[Block] = [Text(sendable(prompt))] if prompt.strip() else []
         self.prompt[:0] = attached
         self.steering = steering or Steering()
         self._system = sendable(system_prompt(self.settings, self.briefing.instructions))
         self._toolbox = given["tools"]
         self._memory_is_broken = False
+        self._just_read: list[MemoryItem] | None = None
         self._take_tools()
         # Set by `measure`, which comes before all else.
         self.abilities: Abilities
@@ -97,12 +100,12 @@ class Conversation:
             view.messages = list(map(self.asker.model.accepted, view.messages))
             return view
 
-        return await asyncio.to_thread(read)
+        return await in_thread_if(len(entries) > FEW, read)
 
     async def send(self, *, new_turn: bool) -> None:
         """Log the next user message: all that is pending, what changed, then the user's words."""
         facts = await self.briefing.facts() if self.prompt else None
-        memories = await self.memories()
+        memories = self._just_read = await self.memories()
         pending = read_pending(self.journal.entries())
         sees_images = self.abilities.sees_images
 
@@ -115,7 +118,7 @@ class Conversation:
                 content += self.present(facts, memories, told)
             return content + self.prompt if new_turn else content
 
-        content = await asyncio.to_thread(compose)
+        content = await in_thread_if(pending.calls or len(self.journal.entries()) > FEW, compose)
         said = list(self.steering.waiting)
         if content := content + [Text(text) for text in said]:
             sent = Sent(content=content, news=pending.fresh_news, steered=len(said))
@@ -134,8 +137,10 @@ class Conversation:
 
     async def settle(self) -> View:
         """The view, once it suits the model, the tools and the memory as they are now."""
-        view, memories = await self.view(), await self.memories()
-        gone = await asyncio.to_thread(recall.forgotten, memories, view.messages)
+        view, memories, self._just_read = await self.view(), self._just_read, None
+        memories = await self.memories() if memories is None else memories
+        is_long = len(view.messages) + len(memories) > FEW
+        gone = await in_thread_if(is_long, recall.forgotten, memories, view.messages)
         keep = images.images_to_keep(view.messages, self.abilities)
         if gone or keep is not None or view.setup != self._setup:
             reason = "memory" if gone else "setup" if keep is None else "images"
@@ -147,6 +152,8 @@ class Conversation:
         return await self.view()
 
     async def request(self, view: View) -> Request:
+        if not images.images_in(view.messages):
+            return Request(self._system, self._tools, view.messages)
         get_blob = self.journal.get_blob
         messages, loaded = await asyncio.to_thread(images.load_images, view.messages, get_blob)
         return Request(self._system, self._tools, messages, images=loaded)

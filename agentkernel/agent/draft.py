@@ -44,7 +44,7 @@ class Draft:
     def __init__(self, block: str, emit: Emit, taken_ids: Collection[str] = ()) -> None:
         self.block = block
         self.usage = Usage()
-        self.cost: float | None = None
+        self.counted: Counted | None = None
         self.explanation = ""
         self._stop: StopReason | None = None
         self._emit = emit
@@ -67,8 +67,8 @@ class Draft:
                 part = self._parts[index]
                 if isinstance(part.block, ToolUse) and part.block.name == PYTHON["name"]:
                     self._show_code(part, part.block)
-            case Counted(usage, cost=cost):
-                self.usage, self.cost = usage, cost
+            case Counted(usage):
+                self.usage, self.counted = usage, delta
             case Warned(text):
                 self._emit(Notice(text=text))
             case Finished(stop, explanation):

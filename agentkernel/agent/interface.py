@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypedDict
+from typing import NotRequired, Protocol, TypedDict
 
 from agentkernel.agent.memory import Memory
 from agentkernel.entries import Entry
@@ -64,6 +64,13 @@ class Briefing:
     remember_summary: Callable[[str], None]
 
 
+@dataclass
+class Purse:
+    """The US dollars that count against one `max_cost`. An exploration's turns share theirs."""
+
+    spent: float = 0.0
+
+
 class Surroundings(TypedDict):
     """The keyword arguments of all work with a model."""
 
@@ -75,6 +82,7 @@ class Surroundings(TypedDict):
     emit: Emit
     # Ends a stream or a wait at once, and is checked between calls.
     stop: asyncio.Event
+    purse: NotRequired[Purse]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from agentkernel.entries.conversation import CUT_OFF, FINISHED, WINDOW_FULL, Rep
 from agentkernel.entries.session import Failure, News, TurnStatus
 from agentkernel.events import Notice
 from agentkernel.models.interface import ModelFailure
+from agentkernel.threads import FEW, in_thread_if
 
 _MAX_CONTINUATIONS = 3
 _MAX_INVALID = 2
@@ -61,9 +62,10 @@ async def _converse(
     audit, setbacks = Audit(conversation.emit), _Setbacks()
     steps, new_turn, misfits = 0, True, 0
     while not stop.is_set():
-        priced = conversation.abilities.is_priced or asker.spent > 0
-        if priced and settings.max_cost is not None and asker.spent >= settings.max_cost:
-            cause = f"The turn cost ${asker.spent:.2f}, and max_cost is ${settings.max_cost:g}."
+        spent = asker.purse.spent
+        priced = conversation.abilities.is_priced or spent > 0
+        if priced and settings.max_cost is not None and spent >= settings.max_cost:
+            cause = f"The turn cost ${spent:.2f}, and max_cost is ${settings.max_cost:g}."
             return _limit("COST_LIMIT", f"{cause} Ask to go on, or raise max_cost.")
         await conversation.send(new_turn=new_turn)
         reply = await _next_reply(conversation, audit)
@@ -187,7 +189,7 @@ async def _lower_limit(conversation: Conversation, view: View) -> None:
 
 
 async def _size(conversation: Conversation, view: View) -> int:
-    return await asyncio.to_thread(view.tokens, conversation.overhead)
+    return await in_thread_if(len(view.messages) > FEW, view.tokens, conversation.overhead)
 
 
 def _limit(code: str, message: str) -> Outcome:

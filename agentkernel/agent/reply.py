@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from agentkernel.agent.draft import Draft
-from agentkernel.agent.interface import Journal
+from agentkernel.agent.interface import Journal, Purse
 from agentkernel.agent.tools import is_invalid
 from agentkernel.entries.blocks import Block, Text, Thinking, ToolUse
 from agentkernel.entries.conversation import Reply, StopReason, Usage
@@ -30,9 +30,10 @@ class Stopped(ModelFailure):
 class Asker:
     """Makes every request of a turn or a compaction, and logs each one as soon as it ends."""
 
-    def __init__(self, model: Model, journal: Journal, emit: Emit, stop: asyncio.Event) -> None:
-        self.model = model
-        self.spent = 0.0
+    def __init__(
+        self, model: Model, journal: Journal, emit: Emit, stop: asyncio.Event, purse: Purse
+    ) -> None:
+        self.model, self.purse = model, purse
         # The last attempt, for what its reply does not hold.
         self.draft = Draft("", emit)
         self._retried_invalid_call = False
@@ -90,7 +91,7 @@ class Asker:
             if discarded and content:
                 _show_again(content, emit)
             name, usage = self.model.name, draft.usage
-            cost = 0.0 if draft.cost is None and is_priced else draft.cost
+            cost = self.model.cost(draft.counted) if draft.counted else 0.0 if is_priced else None
             reply = Reply(content=content, model=name, usage=usage, cost=cost, stop=stop)
             await self._log(reply, shown)
         return reply
@@ -109,7 +110,7 @@ class Asker:
                 draft.feed(delta)
 
     async def _log(self, reply: Reply, shown: bool) -> None:
-        self.spent += reply.cost or 0
+        self.purse.spent += reply.cost or 0
         if shown and reply.stop != "discarded":
             await self._journal.append(reply)
         elif reply.usage != Usage():

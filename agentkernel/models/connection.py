@@ -13,6 +13,7 @@ from agentkernel.masking import Secrets
 from agentkernel.models import network
 from agentkernel.models.access import Access, sendable_in_header
 from agentkernel.models.interface import ModelFailure
+from agentkernel.models.prices import Listing
 from agentkernel.models.provider import Client, Provider
 
 
@@ -27,6 +28,7 @@ class Connection:
     # By model: fields of `Traits` that the server described, and those that its refusals taught.
     described: dict[str, dict[str, Any]] = field(default_factory=dict)
     learned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    listings: dict[str, Listing | None] = field(default_factory=dict)
     has_answered: bool = False
     # Set when its credentials were refused. The next turn reads them again from their files.
     is_stale: bool = False

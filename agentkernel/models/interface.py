@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import Message
-from agentkernel.models.deltas import Delta
+from agentkernel.models.deltas import Counted, Delta
 
 # What could make a failed request succeed: sending it again, shorter, or without something.
 Remedy = Literal["retry", "shorten", "drop-thinking", "drop-images", "drop-tools"]
@@ -82,6 +82,9 @@ class Model(Protocol):
 
     def accepted(self, message: Message) -> Message:
         """The part of a message that `stream` would send, so that only that part is counted."""
+
+    def cost(self, counted: Counted) -> float | None:
+        """In US dollars, where the price is known."""
 
     def stream(self, request: Request) -> AsyncGenerator[Delta]:
         """Make one attempt. It is repeated only to leave out an option that the server refuses."""

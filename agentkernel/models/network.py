@@ -69,6 +69,8 @@ def http_client(way: Route, url: str) -> "httpx2.AsyncClient":
             verify=verify,
             proxy=proxy,
             trust_env=False,
+            # As the SDKs' own. The default would hold back all turns past the hundredth.
+            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
             socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
         )
     except ImportError:

@@ -5,8 +5,6 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 
-import msgspec
-
 from agentkernel.entries.blocks import Message
 from agentkernel.models import catalog, failures, network
 from agentkernel.models.access import Access
@@ -17,6 +15,7 @@ from agentkernel.models.interface import Abilities, ModelFailure, Request, broke
 from agentkernel.models.prices import Listing, find_listing
 from agentkernel.models.provider import Provider, Terms
 from agentkernel.settings import Settings
+from agentkernel.threads import FEW, in_thread_if
 
 _ASSUMED_WINDOW = 200_000
 _ASSUMED_OUTPUT = 8192
@@ -52,9 +51,10 @@ class ServedModel:
     async def connect(self) -> Connection:
         if self._connection is None:
             connection = await connect(self._provider, await asyncio.to_thread(self._find_access))
-            seller = self._provider.seller
-            self._listing = await asyncio.to_thread(find_listing, self.name, seller, connection.url)
-            self._connection = connection
+            if self.name not in connection.listings:
+                place = (self.name, self._provider.seller, connection.url)
+                connection.listings[self.name] = await asyncio.to_thread(find_listing, *place)
+            self._connection, self._listing = connection, connection.listings[self.name]
         return self._connection
 
     async def abilities(self) -> Abilities:
@@ -86,7 +86,7 @@ class ServedModel:
                             begun = connection.has_answered = True
                             for warning in self._warnings(terms):
                                 yield warning
-                        yield self._priced(delta) if isinstance(delta, Counted) else delta
+                        yield delta
                 return
             except failures.Refusal as refusal:
                 options = self._provider.api.options
@@ -107,7 +107,8 @@ class ServedModel:
     ) -> AsyncGenerator[Delta]:
         api, sdk, patience = self._provider.api, connection.sdk, self._settings.model_timeout
         asked = terms if request.cache else replace(terms, cache=None)
-        arguments = await asyncio.to_thread(api.parameters, request, asked)
+        is_long = bool(request.images) or len(request.messages) > FEW
+        arguments = await in_thread_if(is_long, api.parameters, request, asked)
         timeout = sdk.Timeout(patience or None, connect=_CONNECT_SECONDS)
         create, parser = api.create(connection.client.sdk), api.parser(terms)
         await connection.renew()
@@ -181,8 +182,7 @@ class ServedModel:
                 self._warned.add(text)
                 yield Warned(text)
 
-    def _priced(self, counted: Counted) -> Counted:
+    def cost(self, counted: Counted) -> float | None:
         if counted.cost is not None or self._listing is None:
-            return counted
-        cost = self._listing.cost(counted.usage, counted.hour_writes)
-        return msgspec.structs.replace(counted, cost=cost)
+            return counted.cost
+        return self._listing.cost(counted.usage, counted.hour_writes)

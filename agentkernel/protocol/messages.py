@@ -1,5 +1,6 @@
 """The envelopes on a connection, and the questions that a host can put to a client."""
 
+import functools
 import math
 from typing import TYPE_CHECKING, Any, ClassVar, Union
 
@@ -165,9 +166,14 @@ FromClient = Request | Response
 FromHost = Response | Ask | Broadcast | Changed
 
 
+@functools.cache
+def _decoder(expected: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(expected)
+
+
 def decode(data: bytes | str | msgspec.Raw, expected: Any) -> Any:
     try:
-        return msgspec.json.decode(data, type=expected)
+        return _decoder(expected).decode(data)
     except (ValueError, RecursionError) as error:
         raise InvalidInputError(
             f"An argument or a message cannot be used: {excerpt(str(error), 300)}"

@@ -14,6 +14,7 @@ from agentkernel.entries.session import StepFinished, TurnStarted
 from agentkernel.host.session.history import Branch, History
 from agentkernel.store.blobs import Blobs
 from agentkernel.store.log import LOG_NAME, Log
+from agentkernel.threads import in_thread_if
 
 _INLINE_OUTPUTS = 8192
 
@@ -58,7 +59,7 @@ class Journal:
                 Record(head + 1 + index, parents[index], now, entry)
                 for index, entry in enumerate(entries)
             ]
-            await asyncio.to_thread(self.log.append, records, sync=sync)
+            await in_thread_if(sync, self.log.append, records, sync=sync)
             for record in records:
                 self.history.add(record)
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from agentkernel.agent.interface import Purse
 from agentkernel.agent.steering import Steering
 from agentkernel.errors import OperationInterruptedError
 from agentkernel.host.session.peer import Peer, UnansweredError
@@ -58,6 +59,7 @@ class Starter:
     profile: Profile
     request: int | None = None
     withdrawn: asyncio.Event = field(default_factory=asyncio.Event)
+    purse: Purse = field(default_factory=Purse)
 
 
 class Operation:

@@ -16,6 +16,7 @@ from agentkernel.host.session.operation import TURN, Kind, Operation, Starter
 from agentkernel.host.session.views import turn_view
 from agentkernel.host.turn import following
 from agentkernel.host.turn.active import ActiveTurn
+from agentkernel.threads import in_thread_if
 from agentkernel.turns import Turn
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ async def take_turn(session: LiveSession, starter: Starter, body: Body) -> Turn:
             await _end_steering(turn)
             outcome = await _save(turn) or outcome
             await _log_end(turn, outcome)
-            view = await asyncio.to_thread(turn_view, session.journal, view.number, view)
+            view = await in_thread_if(view.steps, turn_view, session.journal, view.number, view)
     except OperationInterruptedError:
         # It never had the lock, so the log has no place for it.
         view.number, view.status, view.activity = 0, "interrupted", ""

@@ -104,6 +104,7 @@ async def _converse(turn: ActiveTurn, model: Awaitable[Model], command: commands
             settings=operation.settings,
             emit=session.emit,
             stop=operation.stop,
+            purse=operation.starter.purse,
         )
     except OperationInterruptedError:
         outcome = Outcome("interrupted")
