@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TextIO
 
 from agentkernel import __version__, events, verbs, wording
-from agentkernel.client.approvals import Approver, Decision, ask_person
+from agentkernel.client.approvals import Approver, Decision, ask_person, asked
 from agentkernel.client.session import Session
 from agentkernel.errors import (
     DISTRIBUTION,
@@ -17,6 +17,7 @@ from agentkernel.errors import (
     InvalidInputError,
     SessionNotFoundError,
 )
+from agentkernel.explorations import read_approaches
 from agentkernel.masking import excerpt
 from agentkernel.progress import call_text
 from agentkernel.verbs import Parser
@@ -69,6 +70,8 @@ def _parser() -> Parser:
     execute = add("exec", _run, "Run code in the agent's kernel, and print its output.")
     execute.add_argument("text", metavar="CODE", help="- reads it from standard input")
     execute.set_defaults(kind="execute")
+    explore = add("explore", _explore)
+    explore.add_argument("approaches", nargs="+", metavar='"NAME: PROMPT"')
     add("steer", _steer).add_argument("text", metavar="TEXT")
     printing = [run, execute, add("list", _list)]
     for verb in verbs.VERBS:
@@ -127,6 +130,16 @@ def _run(given: Arguments) -> int:
     return int(turn.status != "ok")
 
 
+def _explore(given: Arguments) -> int:
+    """Run prompts at the same time, each in a fork, and compare them."""
+    with _open(given, create=True, approve=_ask if sys.stdin.isatty() else None) as session:
+        for fork in session.explore(read_approaches(given.approaches)).values():
+            fork.close()
+        found = session.explorations()[-1]
+    _say(str(found))
+    return int(any(each.status != "ok" for each in found.approaches))
+
+
 def _narrate(event: events.AnyEvent) -> None:
     """Standard output is for the reply. Notices always show, and steps where a person watches."""
     if isinstance(event, events.Notice):
@@ -143,7 +156,7 @@ def _ask(request: events.ApprovalRequest) -> Decision | None:
         print(question, end="", file=sys.stderr, flush=True)
         return input()
 
-    _say(f"\n[{request.tool}]\n{call_text(request.tool, request.input)}\n", sys.stderr)
+    _say(f"\n{asked(request)}\n", sys.stderr)
     return ask_person(read)
 
 

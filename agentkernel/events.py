@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkernel.entries.base import Json
+from agentkernel.explorations import Approach
 from agentkernel.turns import Turn
 
 BlockKind = Literal["resuming", "reply", "step", "compacting", "saving"]
@@ -88,6 +89,8 @@ class ApprovalRequest(Event, tag="approval-request"):
     call_id: str
     tool: str
     input: Json
+    # In an exploration, the approach that asks.
+    approach: str | None = None
 
 
 class ResourceUpdate(Event, tag="resource-update"):
@@ -109,6 +112,13 @@ class Steered(Event, tag="steered"):
     """Words that the user added in mid-turn are on their way to the model."""
 
     text: str
+
+
+class ApproachUpdate(Event, tag="approach-update"):
+    """How one approach of an exploration stands now. The first of each comes in their order."""
+
+    exploration: int
+    approach: Approach
 
 
 class Error(Event, tag="error"):
@@ -135,6 +145,7 @@ AnyEvent = (
     | Checkpoint
     | Notice
     | Steered
+    | ApproachUpdate
     | Error
     | Finish
 )

@@ -36,7 +36,7 @@ def advance(turn: Turn, event: events.AnyEvent) -> None:
             step = _step(turn, event.call_id, event.tool)
             step.code += event.text
             step.block = event.block
-        case events.ApprovalRequest() | events.ToolInputAvailable():
+        case events.ApprovalRequest(approach=None) | events.ToolInputAvailable():
             step = _step(turn, event.call_id, event.tool)
             step.code = call_text(event.tool, event.input)
             step.status = "waiting" if isinstance(event, events.ApprovalRequest) else "running"

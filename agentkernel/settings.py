@@ -11,7 +11,7 @@ from typing import Any
 
 from agentkernel.errors import InvalidInputError
 
-BUILTIN_TOOLS = ("python", "memory", "notebook", "state")
+BUILTIN_TOOLS = ("python", "memory", "notebook", "state", "explore")
 _GB = 10**9
 _UNITS = {"": 1, "b": 1} | {
     letter + suffix: base ** (power + 1)
@@ -130,7 +130,9 @@ class Settings:
         None, _text, "Who the agent is, in place of the system prompt's data scientist."
     )
     builtin_tools: tuple[str, ...] = _setting(
-        BUILTIN_TOOLS, _builtin_tools, "Which of python, memory, notebook and state the model gets."
+        BUILTIN_TOOLS,
+        _builtin_tools,
+        "Which of python, memory, notebook, state and explore the model gets.",
     )
     mcp_servers: Mapping[str, Any] | None = _setting(
         None, _servers, "MCP servers whose tools the model gets, by name.", repr=False, hash=False

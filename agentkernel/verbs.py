@@ -166,6 +166,18 @@ def fork(session: Session, name: str, at: int | None) -> str:
     return f"Forked {session.name} as {name}. Use it with -s {name}."
 
 
+def explorations(session: Session) -> str:
+    """Compare the approaches of this branch's last exploration."""
+    found = session.explorations()
+    return str(found[-1]) if found else "This branch has no exploration."
+
+
+def keep(session: Session, name: str) -> str:
+    """Go on from a fork: its conversation, variables and files. Undo reverses it."""
+    turn = session.keep(name)
+    return turn.error or f"Kept {name}, as turn {turn.number}. {turn.effects}".strip()
+
+
 def review(session: Session) -> str:
     """Show the agent's changes to your project that wait for you."""
     return str(session.review()).removesuffix("\n")
@@ -326,6 +338,8 @@ VERBS = (
     Verb("redo", redo, acts=True),
     Verb("checkout", checkout, (argument("turn", type=int),), acts=True),
     Verb("fork", fork, (argument("name"), _AT), acts=True),
+    Verb("explorations", explorations),
+    Verb("keep", keep, (argument("name"),), acts=True),
     Verb("review", review),
     Verb("accept", accept, (_PATHS,), acts=True),
     Verb("reject", reject, (_PATHS,), acts=True),

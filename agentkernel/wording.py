@@ -93,6 +93,8 @@ def step_title(step: Step) -> str:
         given = dict(json.loads(step.code))
     except (TypeError, ValueError):  # It is still being written.
         return step.tool
+    if step.tool == "explore" and isinstance(approaches := given.get("approaches"), list):
+        return f"Try {len(approaches)} approaches at once"
     if tenses := CALLS.get(f"{step.tool} {given.get('action')}"):
         known = tenses[step.status == "ok"]
         return excerpt(re.sub(r"{(\w+)}", lambda name: str(given.get(name[1], "")), known), _TITLE)

@@ -48,7 +48,7 @@ class Declarations:
             case inspect.LiteralType():
                 return " | ".join(json.dumps(value) for value in info.values)
             case inspect.UnionType():
-                return " | ".join(self._name(member) for member in info.types)
+                return " | ".join(dict.fromkeys(map(self._name, info.types)))
             case inspect.ListType():
                 return f"Array<{self._name(info.item_type)}>"
             case inspect.TupleType():

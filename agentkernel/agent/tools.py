@@ -92,3 +92,19 @@ STATE = _tool(
     name=_TEXT,
     value={"description": "For set: JSON of the resource's type."},
 )
+
+EXPLORE = _tool(
+    "explore",
+    "Try approaches at once, each by a copy of you in a fork of this session, and get their "
+    "results. It multiplies the cost, so the user is asked first. Have them all set the same "
+    "variables for their scores. Your own kernel stays as it is: the user picks one to keep.",
+    ["approaches"],
+    approaches={
+        "type": "array",
+        "items": {
+            "type": "object",
+            "properties": {"name": _TEXT, "prompt": _TEXT},
+            "required": ["name", "prompt"],
+        },
+    },
+)

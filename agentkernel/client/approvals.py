@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from agentkernel.events import ApprovalRequest
+from agentkernel.progress import call_text
 from agentkernel.protocol import commands
 
 # True allows a step, "always" allows the later ones too, and False or a reason denies it.
@@ -19,6 +20,11 @@ def answer(call_id: str, decision: Decision | None) -> commands.Approve:
     if decision == "always":
         return commands.Approve(call_id, "always")
     return commands.Approve(call_id, "allow" if decision else "deny")
+
+
+def asked(request: ApprovalRequest) -> str:
+    who = f"{request.approach}: " if request.approach else ""
+    return f"[{who}{request.tool}]\n{call_text(request.tool, request.input)}"
 
 
 def ask_person(read: Callable[[str], str]) -> Decision | None:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from agentkernel.checkpoints.comparison import Comparison
     from agentkernel.checkpoints.results import Diff
     from agentkernel.client.memory import Memory
+    from agentkernel.explorations import Exploration
     from agentkernel.protocol.results import ExportReport, Node, SessionInfo, Status
     from agentkernel.review.results import Review
 
@@ -230,9 +231,9 @@ class AsyncSession:
         """Run your own code in the agent's kernel, as a turn. No model is called."""
         return await self._follow(commands.Run(code, kind="execute"), on_event)
 
-    async def interrupt(self) -> None:
-        """Stop the turn, compaction, export or resume that is at work. Any thread may call this."""
-        await self._attachment.call(commands.Interrupt())
+    async def interrupt(self, approach: str | None = None) -> None:
+        """Stop whatever is at work, or one approach of an exploration. Any thread may call this."""
+        await self._attachment.call(commands.Interrupt(approach=approach))
 
     async def approve(self, request: ApprovalRequest, decision: Decision = True) -> None:
         """Answer an `approval-request` event: True, "always", False, or a reason to deny it."""
@@ -344,14 +345,32 @@ class AsyncSession:
 
     async def fork(self, name: str, at: int | Turn | Node | None = None) -> Self:
         """A new session that begins as this one is now, or was `at` a turn."""
-        info = await self._call(commands.Fork(name, _number(at)))
-        settings = {key: value for key, value in self._attachment.given.items() if key != "system"}
-        attachment = await offload(Attachment, info.notebook, name, settings, "never")
-        other = type(self)(attachment, State(attachment, self.state._schema), self._approve)
-        other._answers.tools, other._answers.hooks = dict(self._answers.tools), self._answers.hooks
-        other._initial_state = self._initial_state
-        await other._answers.offer()
-        return other
+        await self._call(commands.Fork(name, _number(at)))
+        return await self._open_fork(name)
+
+    async def explore(
+        self, approaches: Mapping[str, str], *, on_event: OnEvent | None = None
+    ) -> dict[str, Self]:
+        """Run prompts at the same time, each in a new fork of its name, and return those forks.
+
+            forks = session.explore({"ridge": "Fit a ridge model", "forest": "Fit a forest"})
+            print(session.explorations()[-1])
+            session.keep("forest")
+
+        One that fails costs only itself: look at its `turns[-1].status`. `max_cost`, `memory_limit`
+        and `max_kernels` cover them all together. This session stays as it is.
+        """
+        exploring = commands.Explore(approaches, approves=self._approve is not None)  # type: ignore[arg-type]
+        found = await self._follow(exploring, on_event)
+        return {each.name: await self._open_fork(each.name) for each in found.approaches}
+
+    async def explorations(self) -> builtins.list[Exploration]:
+        """This branch's explorations, oldest first. Each prints as a comparison."""
+        return await self._call(commands.Explorations())
+
+    async def keep(self, name: str) -> Turn:
+        """Become as a fork is: conversation, state, variables and files. It is a turn, to undo."""
+        return await self._follow(commands.Keep(name))
 
     async def reset(self, *parts: commands.ResetPart) -> Turn:
         """Clear "variables", "files", "packages", "conversation" or "state"; by default all."""
@@ -449,6 +468,16 @@ class AsyncSession:
     async def _call(self, command: commands.Command[R]) -> R:
         await self._attachment.settled()
         return await self._attachment.call(command)
+
+    async def _open_fork(self, name: str) -> Self:
+        settings = {key: value for key, value in self._attachment.given.items() if key != "system"}
+        notebook = self._attachment.info.notebook
+        attachment = await offload(Attachment, notebook, name, settings, "never")
+        other = type(self)(attachment, State(attachment, self.state._schema), self._approve)
+        other._answers.tools, other._answers.hooks = dict(self._answers.tools), self._answers.hooks
+        other._initial_state = self._initial_state
+        await other._answers.offer()
+        return other
 
     def _prompted(
         self, run: commands.Run, attachments: Iterable[object], output_type: Any

@@ -30,7 +30,7 @@ R = TypeVar("R")
 _READS = (
     *(commands.Describe, commands.Turns, commands.Messages, commands.Workspace),
     *(commands.GetState, commands.GetContents, commands.ListMemory, commands.Compare),
-    *(commands.Survey, commands.Timeline, commands.CompareValues),
+    *(commands.Survey, commands.Timeline, commands.CompareValues, commands.Explorations),
 )
 
 

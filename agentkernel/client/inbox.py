@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import Future
 
 from agentkernel.client.waiting import outcome, promise
-from agentkernel.events import ToolInputAvailable, ToolOutputAvailable
+from agentkernel.events import ApprovalRequest, ToolInputAvailable, ToolOutputAvailable
 from agentkernel.protocol.backlog import Backlog
 from agentkernel.protocol.messages import Ask, Broadcast, Response
 
@@ -64,5 +64,5 @@ class Inbox:
 
 def _moves_on(message: Response | Ask | Broadcast) -> bool:
     if isinstance(message, Broadcast):
-        return isinstance(message.event, ToolInputAvailable | ToolOutputAvailable)
+        return isinstance(message.event, ToolInputAvailable | ToolOutputAvailable | ApprovalRequest)
     return True

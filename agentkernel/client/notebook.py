@@ -15,6 +15,7 @@ from agentkernel.client.session import Session
 from agentkernel.client.waiting import drive
 from agentkernel.entries.session import Cell
 from agentkernel.errors import InvalidInputError
+from agentkernel.explorations import Exploration
 from agentkernel.protocol import commands
 from agentkernel.protocol.attached import Attached
 from agentkernel.protocol.results import Recollection, SessionInfo
@@ -41,10 +42,6 @@ class NotebookSession(Session):
     def __init__(self, driven: AsyncSession) -> None:
         super().__init__(driven)
         self._attachment, self._answers = driven._attachment, driven._answers
-
-    @property
-    def gone(self) -> bool:
-        return self._attachment.gone
 
     def is_at(self, catalog: Catalog, name: str) -> bool:
         info = self._attachment.info
@@ -103,6 +100,15 @@ class NotebookSession(Session):
 
     def start_from(self, source: str, *, run: bool) -> Turn:
         return drive(self._async._follow(commands.Import(os.path.abspath(source), run=run)))
+
+    def exploration(self, number: int) -> Exploration:
+        return self._attachment.call_blocking(commands.Explorations(number))[0]
+
+    def explore_for(
+        self, cell: Cell, approaches: dict[str, str], approve: Approver | None, on_event: OnEvent
+    ) -> Exploration:
+        command = commands.Explore(approaches, cell, approves=approve is not None, replace=True)
+        return drive(Feed(self._attachment, command, approve).follow(on_event))
 
     def take(
         self,

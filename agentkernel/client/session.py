@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from agentkernel.client.approvals import Approver
 from agentkernel.client.async_session import AsyncSession, StrPath
-from agentkernel.client.feed import blocking_events
+from agentkernel.client.feed import OnEvent, blocking_events
 from agentkernel.client.waiting import drive
 from agentkernel.events import AnyEvent
 from agentkernel.protocol import commands
@@ -176,6 +176,15 @@ class Session:
         """A new session that begins as this one is now, or was `at` a turn."""
         return type(self)(drive(self._async.fork(name, at)))
 
+    def explore(
+        self, approaches: Mapping[str, str], *, on_event: OnEvent | None = None
+    ) -> dict[str, Self]:
+        forks = drive(self._async.explore(approaches, on_event=on_event))
+        return {name: type(self)(fork) for name, fork in forks.items()}
+
+    explore.__doc__ = AsyncSession.explore.__doc__
+    explorations = _blocking(AsyncSession.explorations)
+    keep = _blocking(AsyncSession.keep)
     describe = _blocking(AsyncSession.describe)
     run = _blocking(AsyncSession.run)
     execute = _blocking(AsyncSession.execute)

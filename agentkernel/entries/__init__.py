@@ -5,6 +5,7 @@ from msgspec import Struct
 
 from agentkernel.entries.blocks import RedactedThinking, redacted_thinking
 from agentkernel.entries.conversation import Rebase, Reply, Sent
+from agentkernel.entries.exploring import ExplorationEnded, ExplorationStarted
 from agentkernel.entries.proposals import CellProposed, CellsRead, CellsSettled
 from agentkernel.entries.session import (
     Accepted,
@@ -54,6 +55,8 @@ Entry = (
     | CellProposed
     | CellsSettled
     | CellsRead
+    | ExplorationStarted
+    | ExplorationEnded
 )
 
 

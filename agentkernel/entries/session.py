@@ -48,6 +48,8 @@ class TurnStarted(Tagged, tag="turn-started", frozen=True):
     attachments: list[str] = []
     # Their blobs, where there was no kernel and so no workspace to hold them.
     attached: list[str] = []
+    # For a keep: the earlier turns of the branch that the kept session never had.
+    replaces: list[int] = []
 
 
 class StepStarted(Tagged, tag="step-started", frozen=True):

@@ -1,8 +1,10 @@
-"""Values for the user's eyes. Unlike descriptions, these never go to the model."""
+"""Values for the user's eyes. Only an approach's own `scalars` ever go to the model."""
 
 import base64
+import contextlib
 import io
 import itertools
+import math
 import pprint
 from typing import Any
 
@@ -15,6 +17,7 @@ _LONGEST_CELL = 200
 _LONGEST_TEXT = 20_000
 _PICTURE_SIDE = 2000
 _GLANCED_ITEMS = 6
+_LONGEST_RESULT = 80
 _BRACKETS: dict[type, tuple[str, str]] = {
     list: ("[", "]"),
     tuple: ("(", ")"),
@@ -29,6 +32,23 @@ def glances() -> dict[str, str]:
     """The start of each plain value. It runs none of the user's code."""
     found = {name: _glance(value, depth=2) for name, value in _variables().items()}
     return {name: one_line(text, _LONGEST_CELL) for name, text in found.items() if text}
+
+
+def scalars(names: list[str]) -> dict[str, bool | int | float | str]:
+    """Those of these variables that are a number, a truth value or a short text."""
+    variables, found = _variables(), dict[str, Any]()
+    for name in filter(variables.__contains__, names):
+        value = variables[name]
+        if _library(value) in ("numpy", "torch") and _is_scalar(value):
+            with contextlib.suppress(Exception):
+                value = value.item()
+        if type(value) is float:
+            found[name] = value if math.isfinite(value) else str(value)
+        elif type(value) in (bool, int) and abs(value) < 2**53:
+            found[name] = value
+        elif type(value) is str and len(value) <= _LONGEST_RESULT:
+            found[name] = one_line(value, _LONGEST_RESULT)
+    return found
 
 
 def view(name: str, start: int) -> dict[str, Any] | None:

@@ -110,6 +110,9 @@ class Kernel(Protocol):
         The result is untrusted JSON.
         """
 
+    async def memory(self) -> int:
+        """The bytes that count against `memory_limit`, or 0 where that cannot be known."""
+
     async def has_children(self) -> bool:
         """Whether stopping would end a process that a cell started."""
 

@@ -3,22 +3,30 @@
 import _thread
 import threading
 from contextlib import suppress
+from typing import Protocol
 
-from agentkernel.client.approvals import Approver, Decision, ask_person
+from agentkernel.client.approvals import Approver, Decision, ask_person, asked
 from agentkernel.client.session import Session
 from agentkernel.errors import AgentKernelError
 from agentkernel.events import ApprovalRequest
-from agentkernel.magics.display import TurnDisplay
 from agentkernel.magics.notebook import Notebook
 
 
-def approver(notebook: Notebook, session: Session, display: TurnDisplay) -> Approver | None:
+class Display(Protocol):
+    def draw(self) -> None: ...
+
+    def start_over(self) -> None: ...
+
+
+def approver(notebook: Notebook, session: Session, display: Display) -> Approver | None:
     """None where nobody can type an answer, as under nbclient."""
     if not notebook.cells.request.get("content", {}).get("allow_stdin", True):
         return None
 
     def ask(request: ApprovalRequest) -> Decision | None:
         display.draw()
+        if request.approach:
+            print(asked(request))
         try:
             return _ask_unless_answered(session, request)
         finally:

@@ -15,7 +15,7 @@ from agentkernel.client.attached import as_files
 from agentkernel.client.notebook import CellTurn, NotebookSession
 from agentkernel.entries.session import Cell
 from agentkernel.errors import AgentKernelError, InvalidInputError
-from agentkernel.magics import AgentError, controls, reruns
+from agentkernel.magics import AgentError, controls, exploring, reruns
 from agentkernel.magics.asking import approver
 from agentkernel.magics.display import TurnDisplay
 from agentkernel.magics.identity import Identity
@@ -40,7 +40,7 @@ def parser() -> Parser:
     flags.add_argument("-a", "--attach", action="append", default=[], metavar="FILE")
     flags.add_argument("--model", metavar="M")
     flags.add_argument("--provider", metavar="P")
-    for name in ("--again", "--retry", "--exec", "--trust"):
+    for name in ("--again", "--retry", "--exec", "--trust", "--explore"):
         flags.add_argument(name, action="store_true")
     return flags
 
@@ -81,8 +81,17 @@ def run(notebook: Notebook, line: str, body: str) -> None:
     text += [given.provider] if given.provider else []
     files = as_files(given.attach)
     text += [[file.name, hashlib.sha256(file.data).hexdigest()] for file in files]
+    text += ["explore"] if given.explore else []
     forced = given.again or given.retry
     identity = notebook.cells.identify(text, session.cells_with, forced=forced, turn=True)
+    if given.explore:
+        if given.input or given.output or given.attach or given.exec or given.retry:
+            flags.error("--explore goes only with -s, --model, --provider and --again")
+        try:
+            exploring.run(notebook, session, identity, prompt)
+        finally:
+            session.configure(notebook.configured())
+        return
     wanted = CellTurn(
         "execute" if given.exec else "prompt",
         prompt,

@@ -20,7 +20,7 @@ class Following:
 
     def catch_up(self, session: NotebookSession) -> list[str]:
         """Returns what became of the notebook's variables."""
-        if session.gone or session.id not in self._displays:
+        if session.closed or session.id not in self._displays:
             return []
         # A mark may come a cell late, but a variable must not.
         changed = session.last_change(ask=self.deliveries.any_from(session.id))

@@ -84,7 +84,7 @@ class Notebook:
         name = self.default_session if name is None else name
         catalog, given = self.catalog(), laid_over(self.configured(), settings)
         self._reporter.begin()
-        self._sessions = [each for each in self._sessions if not each.gone]
+        self._sessions = [each for each in self._sessions if not each.closed]
         for session in self._sessions:
             if session.is_at(catalog, name):
                 session.configure(given)

@@ -50,7 +50,7 @@ def lay_out(turn: Turn) -> Layout:
         if step.status == "error" and has_figure:
             continue
         is_last = at == last and (step.status, turn.status) == ("ok", "ok")
-        figures = list(map(_is_figure, step.outputs))
+        figures = list(map(is_figure, step.outputs))
         has_figure |= any(figures)
         layout.results[:0] = [
             Result(at, n)
@@ -60,7 +60,7 @@ def lay_out(turn: Turn) -> Layout:
     return layout
 
 
-def _is_figure(output: Json) -> bool:
+def is_figure(output: Json) -> bool:
     """Whether it was made to be looked at: a picture, a chart, a map or a styled table."""
     data = output.get("data", {})
     if any(kind.startswith("image/") for kind in data) or chart_in(data):

@@ -28,8 +28,8 @@ _STEP_LINES, _RESULT_LINES, _OWN_LINES = 12, 24, 200
 _LINE_CHARACTERS = 120
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[a-zA-Z]")
 # Each style has a fallback, for GitHub and nbconvert.
-_QUIET = "color: var(--jp-ui-font-color2, #666); font-size: var(--jp-ui-font-size1, 13px)"
-_NOTICE = f"{_QUIET}; border-left: 3px solid var(--jp-warn-color1, #f57c00); padding-left: 8px"
+QUIET = "color: var(--jp-ui-font-color2, #666); font-size: var(--jp-ui-font-size1, 13px)"
+_NOTICE = f"{QUIET}; border-left: 3px solid var(--jp-warn-color1, #f57c00); padding-left: 8px"
 _SIGNS = {"+": "background-color: #2e7d3233", "-": "background-color: #d32f2f33"}
 _DIFF_CHARACTERS = 200_000
 _UNDONE = "Undone. This turn is no longer part of the session."
@@ -187,7 +187,7 @@ def _bounded(text: str, most: int) -> str:
 
 
 def _fold(title: str, body: _Shown, *, is_open: bool = False) -> _Shown:
-    summary = f'<summary style="{_QUIET}; cursor: pointer">{_literal(title)}</summary>'
+    summary = f'<summary style="{QUIET}; cursor: pointer">{literal(title)}</summary>'
     inside = f'<div style="margin: 4px 0 4px 16px">{body.html}</div>'
     return _Shown(
         f"<details{' open' * is_open}>{summary}{inside}</details>", f"{title}\n{body.plain}"
@@ -207,10 +207,10 @@ def _code(text: str) -> _Shown:
     return _Shown(f'<pre style="margin: 4px 0; white-space: pre-wrap">{escape(text)}</pre>', text)
 
 
-def _line(text: str, style: str = _QUIET) -> _Shown:
-    return _Shown(f'<div style="{style}">{_literal(text)}</div>', text)
+def _line(text: str, style: str = QUIET) -> _Shown:
+    return _Shown(f'<div style="{style}">{literal(text)}</div>', text)
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """MathJax must not read two prices, or a name, as maths."""
     return escape(text).replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")

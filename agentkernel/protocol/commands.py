@@ -9,6 +9,7 @@ from agentkernel.checkpoints.comparison import Comparison
 from agentkernel.checkpoints.results import Diff
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import Cell
+from agentkernel.explorations import Exploration
 from agentkernel.markup.layout import Layout
 from agentkernel.markup.turns import Remarks
 from agentkernel.protocol import results
@@ -162,6 +163,8 @@ class Interrupt(Command[None], tag="interrupt"):
     """Stop one operation, or by default whatever is at work on the session."""
 
     operation: str | None = None
+    # Only this approach of the exploration that is running.
+    approach: str | None = None
 
 
 class Withdraw(Command[None], tag="withdraw"):
@@ -268,6 +271,36 @@ class Checkout(Command[results.Position], tag="checkout"):
 class Fork(Command[results.SessionInfo], tag="fork"):
     name: str
     at: int | None = None
+
+
+class Explore(Command[Exploration], tag="explore"):
+    """Run each prompt at once, in a new fork of its name."""
+
+    since: ClassVar[int] = 3
+    approaches: dict[str, str]
+    cell: Cell | None = None
+    approves: bool = False
+    # Whether a fork of an earlier exploration gives up its name, and gets a numbered one.
+    replace: bool = False
+
+
+class ReadApproaches(Command[dict[str, str]], tag="read-approaches"):
+    """Prompts by name, from text with one approach a line."""
+
+    since: ClassVar[int] = 3
+    text: str
+
+
+class Explorations(Command[list[Exploration]], tag="explorations"):
+    """Those of the current branch, oldest first; or the one of this `number`, on any branch."""
+
+    since: ClassVar[int] = 3
+    number: int | None = None
+
+
+class Keep(Command[Turn], tag="keep"):
+    since: ClassVar[int] = 3
+    name: str
 
 
 class Reset(Command[Turn], tag="reset"):

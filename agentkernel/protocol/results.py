@@ -49,6 +49,8 @@ class Position(Struct, kw_only=True):
     notices: list[str] = []
     # It rises whenever the overview's `mcp_servers` or `mcp_file` is changed by the host.
     mcp_revision: int = 0
+    # How many explorations it has begun, on any branch.
+    explorations: int = 0
 
 
 class Overview(Struct, kw_only=True):
@@ -124,6 +126,8 @@ class Recollection(Struct, kw_only=True):
     said_at: int
     # The ids of all cells that are recorded with this one's text, oldest first.
     cells: list[str] = []
+    # The number of its last exploration that ran to its end.
+    exploration: int | None = None
 
 
 class Contents(Struct, kw_only=True):

@@ -148,7 +148,8 @@ class ActionHandler(JsonHandler):
         if action in ("checkout", "steer"):
             return self.body(ACTIONS[action])
         if action == "interrupt":
-            return commands.Interrupt(self.get_query_argument("operation", None))
+            which = (self.get_query_argument(name, None) for name in ("operation", "approach"))
+            return commands.Interrupt(*which)
         return ACTIONS[action]()
 
 
@@ -170,6 +171,36 @@ class ForkHandler(JsonHandler):
         async with self.service.calling(session_id) as caller:
             fork = await caller.send(forking)
             self.reply(await asyncio.to_thread(self.service.published, fork, caller.notebook))
+
+
+class NewExploration(msgspec.Struct, forbid_unknown_fields=True):
+    approaches: dict[str, str]
+    approves: bool = False
+
+
+class ExplorationsHandler(JsonHandler):
+    @web.authenticated
+    @authorized
+    async def get(self, session_id: str) -> None:
+        async with self.service.calling(session_id) as caller:
+            self.reply(await caller.send(commands.Explorations()))
+
+    @web.authenticated
+    @may_execute
+    async def post(self, session_id: str) -> None:
+        wanted = self.body(NewExploration)
+        exploring = commands.Explore(wanted.approaches, approves=wanted.approves)
+        async with self.service.calling(session_id) as caller:
+            self.reply(await caller.send(exploring))
+
+
+class KeepHandler(JsonHandler):
+    @web.authenticated
+    @may_execute
+    async def post(self, session_id: str) -> None:
+        keeping = self.body(commands.Keep)
+        async with self.service.calling(session_id) as caller:
+            self.reply((await caller.send(keeping)).to_dict())
 
 
 class ExportHandler(JsonHandler):

@@ -296,6 +296,55 @@ paths:
             application/json:
               schema: { $ref: "#/components/schemas/Export" }
         default: { $ref: "#/components/responses/Error" }
+  /sessions/{id}/explorations:
+    parameters: [$ref: "#/components/parameters/id"]
+    get:
+      summary: The explorations of the current branch, with the one that is running
+      responses:
+        "200":
+          description: The explorations, oldest first
+          content:
+            application/json:
+              schema: { type: array, items: { $ref: "#/components/schemas/Exploration" } }
+        default: { $ref: "#/components/responses/Error" }
+    post:
+      summary: Run prompts at once, each in a new fork. It goes on if the caller disconnects.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [approaches]
+              properties:
+                approaches:
+                  type: object
+                  additionalProperties: { type: string }
+                  description: A prompt for each fork's name.
+                approves: { type: boolean, description: The caller will answer `pending`. }
+      responses:
+        "200":
+          description: How each approach ended
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Exploration" }
+        default: { $ref: "#/components/responses/Error" }
+  /sessions/{id}/keep:
+    parameters: [$ref: "#/components/parameters/id"]
+    post:
+      summary: Become as a fork is, in a turn that can be undone
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { type: object, required: [name], properties: { name: { type: string } } }
+      responses:
+        "200":
+          description: The turn
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Turn" }
+        default: { $ref: "#/components/responses/Error" }
   /sessions/{id}/servers:
     parameters: [$ref: "#/components/parameters/id"]
     get:
@@ -355,6 +404,10 @@ paths:
         - name: operation
           in: query
           description: "For `interrupt`: the one operation to stop, if it still runs."
+          schema: { type: string }
+        - name: approach
+          in: query
+          description: "For `interrupt`: the one approach of an exploration to stop."
           schema: { type: string }
       requestBody:
         content:
@@ -528,6 +581,28 @@ components:
         to_review: { type: integer, description: How many of its changes were left for review. }
         started: { type: number }
         seconds: { type: number }
+    Exploration:
+      type: object
+      required: [number, turn, approaches]
+      properties:
+        number: { type: integer }
+        turn: { type: integer, description: The turn at which the session stood. }
+        approaches:
+          type: array
+          items:
+            type: object
+            required: [name, prompt, fork, status, answer, error, figures, scalars, seconds, cost]
+            properties:
+              name: { type: string }
+              prompt: { type: string }
+              fork: { type: [string, "null"], description: Its session's name now; null if deleted. }
+              status: { enum: [queued, running, ok, error, interrupted, limit, refused] }
+              answer: { type: string }
+              error: { type: [string, "null"] }
+              figures: { type: array, items: { type: object }, description: nbformat outputs. }
+              scalars: { type: object, description: The numbers and short texts that it set. }
+              seconds: { type: number }
+              cost: { type: [number, "null"] }
     Servers:
       type: object
       required: [servers, file]

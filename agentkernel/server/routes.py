@@ -15,6 +15,8 @@ ROUTES = [
     (f"{_SESSION}/({'|'.join(handlers.ACTIONS)})", handlers.ActionHandler),
     *((f"{_SESSION}/({name})", handlers.DecisionHandler) for name in handlers.DECISIONS),
     (f"{_SESSION}/fork", handlers.ForkHandler),
+    (f"{_SESSION}/explorations", handlers.ExplorationsHandler),
+    (f"{_SESSION}/keep", handlers.KeepHandler),
     (f"{_SESSION}/export", handlers.ExportHandler),
     (f"{_SESSION}/verify", handlers.VerifyHandler),
     (f"{_SESSION}/gc", handlers.CollectHandler),

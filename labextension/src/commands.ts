@@ -10,6 +10,7 @@ import { agentIcon, exportIcon, forkIcon } from './icons';
 import type { NotebookAgent } from './notebook/agent';
 import { errorOf } from './notebook/cells';
 import type { Sidebar } from './sidebar';
+import { showComparison } from './views/comparison';
 import { CommandId } from './views/context';
 import type { Tab } from './views/panel';
 
@@ -31,6 +32,15 @@ export function addCommands(app: JupyterFrontEnd, sidebar: Sidebar, notebooks: I
       reveal('Changes');
       if (typeof session === 'string') {
         await sidebar.agent?.open(session);
+      }
+    },
+  });
+  commands.addCommand(CommandId.compare, {
+    execute: async ({ session, name, turn }) => {
+      const { agent } = sidebar;
+      const chosen = typeof session === 'string' ? await agent?.open(session) : agent?.session;
+      if (agent && chosen && typeof name === 'string') {
+        await showComparison(agent, chosen, name, typeof turn === 'number' ? turn : null);
       }
     },
   });

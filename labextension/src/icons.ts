@@ -38,3 +38,5 @@ export const queueIcon = outline('queue', '<path d="M4 6h14M4 11h14M4 16h7M18 15
 export const pullIcon = outline('pull', '<path d="M8 4H4v16h4M16 4h4v16h-4M12 7v9M9 13l3 3 3-3"/>');
 export const mainAreaIcon = outline('main-area', '<path d="M3 4h18v16H3zM16 4v16M11 9l-3 3 3 3"/>');
 export const sideIcon = outline('side', '<path d="M3 4h18v16H3zM16 4v16M8 9l3 3-3 3"/>');
+export const exploreIcon = outline('explore', '<path d="M12 21V4M12 15L5 9V4M12 15l7-6V4"/>');
+export const compareIcon = outline('compare', '<path d="M4 8h14l-3-3M20 16H6l3 3"/>');

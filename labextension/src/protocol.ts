@@ -59,10 +59,10 @@ export interface Commands {
   "describe": { params: Record<string, never>; result: Position };
   "survey": { params: Record<string, never>; result: Overview };
   "watch": { params: { limit?: number }; result: Watched };
-  "run": { params: { prompt: string; kind?: "execute" | "prompt" | "push"; inputs?: Record<string, string>; outputs?: Array<string>; cell?: Cell | null; retry?: Array<string>; approves?: boolean; attachments?: Array<Attached>; instead_of?: number | null }; result: Turn };
+  "run": { params: { prompt: string; kind?: "execute" | "prompt" | "push"; inputs?: Record<string, string>; outputs?: Array<string>; cell?: Cell | null; retry?: Array<string>; approves?: boolean; attachments?: Array<Attached>; instead_of?: number | null; output?: Expected | null; wait?: boolean }; result: Turn };
   "steer": { params: { text: string }; result: null };
   "choose": { params: { settings: Record<string, string | null>; key?: string; keep?: boolean; forget_key?: boolean }; result: null };
-  "interrupt": { params: { operation?: string | null }; result: null };
+  "interrupt": { params: { operation?: string | null; approach?: string | null }; result: null };
   "withdraw": { params: { request: number }; result: null };
   "approve": { params: { call_id: string; decision: "abstain" | "allow" | "always" | "deny"; reason?: string }; result: null };
   "ask-again": { params: Record<string, never>; result: null };
@@ -81,6 +81,10 @@ export interface Commands {
   "redo": { params: Record<string, never>; result: Position };
   "checkout": { params: { turn: number }; result: Position };
   "fork": { params: { name: string; at?: number | null }; result: SessionInfo };
+  "explore": { params: { approaches: Record<string, string>; cell?: Cell | null; approves?: boolean; replace?: boolean }; result: Exploration };
+  "read-approaches": { params: { text: string }; result: Record<string, string> };
+  "explorations": { params: { number?: number | null }; result: Array<Exploration> };
+  "keep": { params: { name: string }; result: Turn };
   "reset": { params: { parts: Array<"conversation" | "files" | "packages" | "state" | "variables"> }; result: Turn };
   "diff": { params: { old?: number | string | null; new?: number | string | null }; result: Diff };
   "compare": { params: { name: string; old?: number | string | null; new?: number | string | null; key?: Array<string> }; result: Comparison };
@@ -120,21 +124,45 @@ export interface Commands {
   "import": { params: { path: string; run?: boolean }; result: Turn };
 }
 
-export type AnyEvent = Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Steered | Error | Finish;
+export type AnyEvent = Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Steered | ApproachUpdate | Error | Finish;
 
 export type FromHost = Response | Ask | Broadcast | Changed;
+
+export interface Approach {
+  name: string;
+  prompt: string;
+  session: string;
+  fork: string | null;
+  status: "error" | "interrupted" | "limit" | "ok" | "refused" | "queued" | "running";
+  activity: string;
+  steps: number;
+  answer: string;
+  error: string | null;
+  effects: string;
+  figures: Array<Record<string, unknown>>;
+  scalars: Record<string, boolean | number | string>;
+  seconds: number;
+  cost: number | null;
+}
+
+export interface ApproachUpdate {
+  type: "approach-update";
+  exploration: number;
+  approach: Approach;
+}
 
 export interface ApprovalRequest {
   type: "approval-request";
   call_id: string;
   tool: string;
   input: Record<string, unknown>;
+  approach: string | null;
 }
 
 export interface Ask {
   kind: "ask";
   id: number;
-  question: CallTool | CallHook | ValidateState | DescribeVariables | FetchVariable | ReadCells | EditCells | ReadNews | ReadContext;
+  question: CallTool | CheckOutput | CallHook | ValidateState | DescribeVariables | FetchVariable | ReadCells | EditCells | ReadNews | ReadContext;
   turn: number;
   request?: number | null;
 }
@@ -159,7 +187,7 @@ export interface BlockStart {
 
 export interface Broadcast {
   kind: "event";
-  event: Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Steered | Error | Finish;
+  event: Start | BlockStart | BlockEnd | TextDelta | ReasoningDelta | ToolInputDelta | ToolInputAvailable | ToolOutputDelta | ToolOutputAvailable | ApprovalRequest | ResourceUpdate | Checkpoint | Notice | Steered | ApproachUpdate | Error | Finish;
   request?: number | null;
 }
 
@@ -209,6 +237,12 @@ export interface Changes {
   added: Record<string, string>;
   removed: Record<string, string>;
   changed: Record<string, string>;
+}
+
+export interface CheckOutput {
+  question: "output";
+  id: string;
+  answer: string;
 }
 
 export interface Checkpoint {
@@ -278,6 +312,18 @@ export interface Error {
   type: "error";
   code: string;
   message: string;
+}
+
+export interface Expected {
+  id: string;
+  schema: Record<string, unknown>;
+}
+
+export interface Exploration {
+  number: number;
+  turn: number;
+  approaches: Array<Approach>;
+  started: number;
 }
 
 export interface ExportReport {
@@ -398,6 +444,7 @@ export interface Position {
   busy_with: string | null;
   notices: Array<string>;
   mcp_revision: number;
+  explorations: number;
 }
 
 export interface Prose {
@@ -431,6 +478,7 @@ export interface Recollection {
   said: string | null;
   said_at: number;
   cells: Array<string>;
+  exploration: number | null;
 }
 
 export interface Recorded {
@@ -565,6 +613,7 @@ export interface Turn {
   activity: string;
   attachments: Array<string>;
   effects: string;
+  answer: string;
 }
 
 export interface Usage {

@@ -2,10 +2,18 @@
 
 from agentkernel.agent.context.intake import take_in
 from agentkernel.agent.context.reading import (
+    adopted_from,
     estimated_tokens,
     messages,
     messages_to_export,
     summary,
 )
 
-__all__ = ["estimated_tokens", "messages", "messages_to_export", "summary", "take_in"]
+__all__ = [
+    "adopted_from",
+    "estimated_tokens",
+    "messages",
+    "messages_to_export",
+    "summary",
+    "take_in",
+]

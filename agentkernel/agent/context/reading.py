@@ -8,6 +8,7 @@ from agentkernel.agent.context.view import portable, read_view, user
 from agentkernel.agent.interface import Journal
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import Message, alternating, public_json
+from agentkernel.entries.conversation import Rebase
 
 _AMPLE = Budget(limit=1_000_000, fixed=0)
 
@@ -23,6 +24,12 @@ def messages(journal: Journal) -> list[Json]:
 def messages_to_export(journal: Journal) -> list[Json]:
     """`messages` for other people to read: not even the calls of the memory tool remain."""
     return _as_json(without_memory_calls(portable(with_pending(journal))), journal)
+
+
+def adopted_from(journal: Journal) -> Rebase:
+    """The entry with which another session, that has this one's blobs, goes on from here."""
+    said = alternating(portable(with_pending(journal)))
+    return Rebase(reason="adopted", keep=0, messages=said, summary=summary(journal))
 
 
 def summary(journal: Journal) -> str | None:

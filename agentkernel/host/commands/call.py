@@ -2,8 +2,10 @@
 
 import asyncio
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 
+from agentkernel.host.exploring.running import explore_for_model
 from agentkernel.host.registry.host import Host
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import Kind, Operation, Starter
@@ -49,11 +51,13 @@ class Call:
     def operate(self, kind: Kind) -> AbstractAsyncContextManager[Operation]:
         return self.session.operate(kind, self.starter())
 
-    async def take_turn(self, body: Body) -> Turn:
-        return await take_turn(self.session, self.starter(), body)
+    async def take_turn(self, body: Body, *, approves: bool = False) -> Turn:
+        return await take_turn(self.session, self.starter(approves=approves), body)
 
     def user_path(self, given: str) -> Path:
         return self.peer.resolve(given, self.session.catalog.notebook_dir)
 
-    def starter(self) -> Starter:
-        return Starter(self.peer, self.profile, self._request, self._withdrawn)
+    def starter(self, *, approves: bool = False) -> Starter:
+        explorer = partial(explore_for_model, self.host, self.session)
+        request = (self._request, self._withdrawn)
+        return Starter(self.peer, self.profile, *request, approves=approves, explorer=explorer)

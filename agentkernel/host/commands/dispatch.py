@@ -9,6 +9,7 @@ from agentkernel.host.commands import (
     cells,
     comparing,
     conversation,
+    exploring,
     files,
     lifecycle,
     mcp,
@@ -54,6 +55,10 @@ _HANDLERS: dict[type, Callable[[Call, Any], Awaitable[Any]]] = {
     c.Redo: travel.redo,
     c.Checkout: travel.checkout,
     c.Fork: travel.fork,
+    c.Explore: exploring.explore,
+    c.ReadApproaches: exploring.read,
+    c.Explorations: exploring.explorations,
+    c.Keep: exploring.keep,
     c.Reset: travel.reset,
     c.Compare: comparing.diff,
     c.CompareValues: comparing.compare,
@@ -100,6 +105,9 @@ async def dispatch(call: Call, command: c.Command[R]) -> R:
         raise InvalidInputError("This connection already has its session.")
     if not isinstance(command, c.Close):
         call.session.check_open()
+    if isinstance(command, c.GetState | c.SetState) and call.peer in call.session.relayed:
+        # The tool or the hook that sent this is at work for an approach.
+        call = Call(call.host, *call.session.relayed[call.peer])
     if call.peer.profile is None:
         await call.host.profiles.follow_kernels()
     try:

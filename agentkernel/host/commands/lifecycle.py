@@ -33,8 +33,7 @@ async def restore(call: Call, command: commands.Restore) -> Position:
 async def rename(call: Call, command: commands.Rename) -> SessionInfo:
     session = call.session
     async with call.operate(FILING):
-        await asyncio.to_thread(session.catalog.refile, session.folder, command.name)
-        session.relocate(session.catalog, session.folder)
+        await session.rename(command.name)
         return session.info()
 
 

@@ -118,9 +118,20 @@ async def recall(call: Call, command: commands.Recall) -> results.Recollection:
     ended_well = (span for span in history.turns.values() if span.end and span.end.status == "ok")
     cells = [(each.id, each.text) for span in ended_well if (each := span.start.cell)]
     cells += [(name, text) for name, text, _ in history.commands]
+    explored = {
+        (each.start.cell.id, each.start.cell.text): each.number
+        for each in history.explorations
+        if each.start.cell and each.end and each.end.whole
+        if each.start.cell.forced or not cell.forced
+    }
+    cells += explored
     alike = (name for name, text in cells if text == cell.text)
     return results.Recollection(
-        turns=recorded, said=said, said_at=turn, cells=list(dict.fromkeys(alike))
+        turns=recorded,
+        said=said,
+        said_at=turn,
+        cells=list(dict.fromkeys(alike)),
+        exploration=explored.get((cell.id, cell.text)),
     )
 
 

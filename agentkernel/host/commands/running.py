@@ -7,12 +7,11 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
 from agentkernel.host.commands.call import Call
 from agentkernel.host.session.operation import TURN, Operation
-from agentkernel.host.turn.running import Run
+from agentkernel.host.turn.running import Run, check_prompt
 from agentkernel.protocol import commands
 from agentkernel.protocol.attached import check_attached
 from agentkernel.turns import Turn
 
-PROMPT_LIMIT = 2_000_000
 STEER_LIMIT = 20_000
 QUEUE_LIMIT = 100
 
@@ -24,7 +23,7 @@ async def run(call: Call, command: commands.Run) -> Turn:
         async with _in_its_turn(call) if command.wait else nullcontext():
             # The SDK takes seconds to import, so that begins while the kernel starts.
             model = call.host.spawn(call.profile.model()) if command.kind == "prompt" else None
-            return await call.take_turn(Run(command, model))
+            return await call.take_turn(Run(command, model), approves=command.approves)
     finally:
         for name in command.inputs.values():
             await asyncio.to_thread(call.session.transfer_file(name).unlink, missing_ok=True)
@@ -40,7 +39,10 @@ def _in_its_turn(call: Call) -> AbstractAsyncContextManager[None]:
 
 
 async def interrupt(call: Call, command: commands.Interrupt) -> None:
-    call.session.operations.interrupt(command.operation)
+    if command.approach is None:
+        call.session.operations.interrupt(command.operation)
+    elif (holder := call.session.operations.holder) and holder.team:
+        holder.team.stop(command.approach)
 
 
 async def steer(call: Call, command: commands.Steer) -> None:
@@ -69,13 +71,7 @@ async def ask_again(call: Call, command: commands.AskAgain) -> None:
 
 
 def _check(command: commands.Run) -> None:
-    if command.kind == "prompt" and not command.prompt.strip():
-        raise InvalidInputError("The prompt is empty. Write what you want the agent to do.")
-    if len(command.prompt) > PROMPT_LIMIT:
-        raise LimitExceededError(
-            f"The prompt has {len(command.prompt):,} characters, and the limit is "
-            f"{PROMPT_LIMIT:,}. Put the text in a file, and name the file."
-        )
+    check_prompt(command.prompt, may_be_empty=command.kind != "prompt")
     check_attached(command.attachments)
     for name in (*command.inputs, *command.outputs):
         if not name.isidentifier() or keyword.iskeyword(name):

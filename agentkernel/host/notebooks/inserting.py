@@ -12,9 +12,9 @@ _NEEDED = "# From the agent's earlier steps"
 def cells_of(journal: Journal, number: int, call_id: str | None) -> list[str]:
     """One step, or with no `call_id` all that ran in the turn. It reads blobs: use a thread."""
     history = journal.history
-    turns = [history.span(number)]
-    while turns[0].parent:
-        turns.insert(0, history.span(turns[0].parent))
+    turns = list(
+        map(history.span, history.standing(history.branch_at(history.span(number).first).turns))
+    )
     ran: list[str | Supplied] = []
     first = None
     for span in turns:

@@ -48,7 +48,7 @@ class Transcript:
 
 def transcript_at(session: LiveSession, record: int) -> Transcript:
     history = session.history
-    turns = history.branch_at(record).turns
+    turns = history.standing(history.branch_at(record).turns)
     cells = [cell for turn in turns for cell in _cells(session, turn)]
     cells = msgspec.convert(publishable(session, msgspec.to_builtins(cells)), list[Cell])
     messages = context.messages_to_export(session.journal.on(history.branch_at(record)))

@@ -39,6 +39,7 @@ def damage(session: LiveSession) -> list[str]:
     found = session.kernel.checkpoints.verify(list(session.history.checkpoints))
     entries = (record.entry for record in session.history.records)
     named = {e.outputs_blob for e in entries if isinstance(e, StepFinished) and e.outputs_blob}
+    named |= {each.end.results for each in session.history.explorations if each.end}
     for blob in named | _wanted_values(session) | session.journal.blobs.names():
         try:
             session.journal.blobs.verified(blob)

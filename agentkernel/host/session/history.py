@@ -7,6 +7,7 @@ from agentkernel.entries import Entry, Record
 from agentkernel.entries import session as logged
 from agentkernel.entries.base import Json
 from agentkernel.entries.conversation import Rebase, Reply
+from agentkernel.entries.exploring import ExplorationEnded, ExplorationStarted
 from agentkernel.entries.proposals import CellEdit, CellProposed, CellsRead, CellsSettled
 from agentkernel.errors import NotFoundError
 
@@ -32,6 +33,15 @@ class TurnSpan:
     def values(self) -> Iterable[str]:
         """The blobs of all that came from the notebook or went to it."""
         return [*self.delivered, *self.end.received.values()] if self.end else ()
+
+
+@dataclass(slots=True)
+class ExplorationSpan:
+    number: int
+    start: ExplorationStarted
+    turn: int
+    time: float
+    end: ExplorationEnded | None = None
 
 
 @dataclass
@@ -91,6 +101,7 @@ class History:
         self.checkpoints: dict[str, bool] = {}
         # The accepts that have not been reverted, oldest first. An undo does not reach them.
         self.accepts: list[logged.Accepted] = []
+        self.explorations: list[ExplorationSpan] = []
         self.unfinished: TurnSpan | None = None
         self._turn_at: list[int] = []
         self._checkpoint_at: list[str | None] = []
@@ -162,6 +173,11 @@ class History:
             return span.last
         return self._tips[number]
 
+    def standing(self, turns: list[int]) -> list[int]:
+        """Of a branch's turns, those whose work no keep has replaced."""
+        replaced = {number for each in turns for number in self.turns[each].start.replaces}
+        return [number for number in turns if number not in replaced]
+
     def add(self, record: Record) -> None:
         self._fold(record)
         if record.parent == record.id - 1:
@@ -209,6 +225,12 @@ class History:
                 self.redo.clear()
             case Reply() | Rebase():
                 self.cost += entry.cost or 0.0
+            case ExplorationStarted():
+                number = len(self.explorations) + 1
+                self.explorations.append(ExplorationSpan(number, entry, turn, record.time))
+            case ExplorationEnded() if self.explorations:
+                self.explorations[-1].end = entry
+                self.cost += entry.cost
             case logged.SystemSet():
                 self.template = entry.template
             case logged.SchemaSet():

@@ -10,6 +10,7 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Final
 
@@ -24,10 +25,10 @@ from agentkernel.errors import (
     SessionNotFoundError,
     StoreDamagedError,
 )
-from agentkernel.events import AnyEvent
+from agentkernel.events import AnyEvent, ApprovalRequest
 from agentkernel.host.mcp.servers import McpServers
 from agentkernel.host.mcp.wanted import Wanted, read_wanted
-from agentkernel.host.session.approvals import Approvals
+from agentkernel.host.session.approvals import Approvals, Rule
 from agentkernel.host.session.journal import Journal
 from agentkernel.host.session.kernel import SessionKernel
 from agentkernel.host.session.operation import Kind, Operation, Operations, Starter
@@ -82,6 +83,8 @@ class LiveSession:
         self.kernel: Final = SessionKernel(folder, self.journal, self._start_kernel)
         self.operations: Final = Operations()
         self.peers: Final = Peers()
+        # For a client that is answering an approach's question: that fork, and its stand-in there.
+        self.relayed: Final[dict[Peer, tuple[LiveSession, Peer]]] = {}
         self.approvals: Final = Approvals()
         self.secrets: Final = Secrets()
         self.mcp: Final = McpServers(self.secrets, self.announce)
@@ -142,6 +145,10 @@ class LiveSession:
             self._project = find_project(catalog.notebook_dir)
         self._locate(catalog, folder)
         self.announce()
+
+    async def rename(self, name: str) -> None:
+        await asyncio.to_thread(self.catalog.refile, self.folder, name)
+        self.relocate(self.catalog, self.folder)
 
     async def update_metadata(self, **changes: object) -> None:
         async with self._describing:
@@ -346,6 +353,7 @@ class LiveSession:
             busy_with=at_work.kind.name if at_work and not at_work.turn else None,
             notices=self.secrets.mask(list(notices)),
             mcp_revision=self.mcp.revision,
+            explorations=len(self.history.explorations),
         )
 
     def emit(self, event: AnyEvent, operation: Operation | None = None) -> None:
@@ -353,9 +361,24 @@ class LiveSession:
         operation = operation or self.operations.turn
         if operation and operation.turn:
             advance(operation.turn, event)
+        if operation and (operation.turn or operation.team):
             self.peers.broadcast(event, operation.starter.peer, operation.starter.request)
         else:
             self.peers.broadcast(event, None, None)
+
+    async def refusal(
+        self, operation: Operation, request: ApprovalRequest, rule: Rule
+    ) -> str | None:
+        """Ask this session's clients about a call. None if it may run, or else why not."""
+        sender, always = operation.starter.peer, self.approvals.always
+        others = partial(self.peers.offering, lambda offer: offer.approves, sender)
+        emit = partial(self.emit, operation=operation)
+        try:
+            approving = sender if operation.starter.approves else None
+            return await self.approvals.refusal(request, rule, approving, others, emit)
+        finally:
+            if self.approvals.always != always or request.approach:
+                self.announce()
 
     def announce(self) -> None:
         self.peers.send(Changed(None if self._closed else self.position()))

@@ -2,16 +2,20 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from agentkernel.agent.interface import Purse
 from agentkernel.agent.steering import Steering
 from agentkernel.errors import OperationInterruptedError
+from agentkernel.events import ApprovalRequest
+from agentkernel.explorations import Exploration
+from agentkernel.host.session.approvals import Rule
 from agentkernel.host.session.peer import Peer, UnansweredError
 from agentkernel.host.session.profile import Profile
+from agentkernel.protocol.commands import Explore
 from agentkernel.protocol.messages import AnyQuestion
 from agentkernel.turns import Turn
 
@@ -38,6 +42,7 @@ TURN = Kind("a turn", long=True, uses=True, when_expired=False)
 RESTORING_TURN = Kind("a turn", long=True, uses=True)
 COMPACTION = Kind("a summary of the conversation", long=True, uses=True, when_expired=False)
 EXPORT = Kind("an export", long=True, uses=True)
+EXPLORATION = Kind("an exploration", long=True, uses=True, when_expired=False)
 RESUME = Kind("a resume", long=True, uses=True)
 # Undo, fork, upload, a write to the state.
 CHANGE = Kind("another change", uses=True, when_expired=False)
@@ -51,6 +56,21 @@ COMPARISON = Kind("a comparison", long=True, writes=False)
 UPKEEP = Kind("a save", patient=True, writes=False)
 
 
+class Explorer(Protocol):
+    async def __call__(
+        self, operation: "Operation", command: Explore, call_id: str, show: Callable[[str], None]
+    ) -> Exploration:
+        """Run approaches for the model, within its call. `show` gets how they stand."""
+
+
+class Team(Protocol):
+    """The approaches of an exploration, while they run."""
+
+    exploration: Exploration
+
+    def stop(self, name: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Starter:
     """One request of one client. Its sender can withdraw it, even before an operation begins."""
@@ -60,6 +80,12 @@ class Starter:
     request: int | None = None
     withdrawn: asyncio.Event = field(default_factory=asyncio.Event)
     purse: Purse = field(default_factory=Purse)
+    # Whether the sender will answer approval requests.
+    approves: bool = False
+    # An approach has none, as it cannot explore in its turn.
+    explorer: Explorer | None = None
+    # Decides on a call in place of the session's own clients: None to run it, or else why not.
+    approver: Callable[[ApprovalRequest, Rule], Awaitable[str | None]] | None = None
 
 
 class Operation:
@@ -73,6 +99,7 @@ class Operation:
         # For a turn, its view as it stands.
         self.turn = turn
         self.steering = Steering()
+        self.team: Team | None = None
         self.has_lock = asyncio.Event()
 
     async def wait_for_lock(self) -> None:

@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from agentkernel.entries import Record
+from agentkernel.entries import Entry, Record
 from agentkernel.entries.session import Moved, Synced
 from agentkernel.errors import KernelError, NotFoundError, OperationInterruptedError, StorageError
 from agentkernel.host.session import lifecycle
@@ -61,14 +62,27 @@ def check_reachable(history: History, place: int) -> None:
 
 async def fork(session: LiveSession, operation: Operation, name: str, at: int | None) -> Path:
     """Store a new session with the whole history, at turn `at` or the head. Returns its folder."""
-    history = session.history
     await lifecycle.save_files(session, operation)
-    place = history.head if at is None else history.after(at)
-    check_reachable(history, place)
-    now, head = time.time(), history.head
+    return await store_fork(session, name, None if at is None else session.history.after(at))
+
+
+async def store_fork(
+    session: LiveSession, name: str, place: int | None = None, closing: Sequence[Entry] = ()
+) -> Path:
+    """`closing` ends the turn that is running, for a fork from the middle of it."""
+    history, now = session.history, time.time()
+    check_reachable(history, history.head if place is None else place)
     records = list(history.records)
-    records.append(Record(head + 1, place, now, Moved(how="checkout")))
-    records.append(Record(head + 2, head + 1, now, Synced(checkpoint=None)))
+
+    def add(entry: Entry, parent: int | None = None) -> None:
+        records.append(
+            Record(len(records), len(records) - 1 if parent is None else parent, now, entry)
+        )
+
+    for entry in closing:
+        add(entry)
+    add(Moved(how="checkout"), place)
+    add(Synced(checkpoint=None))
 
     def fill(folder: Path) -> None:
         session.kernel.checkpoints.share(folder)

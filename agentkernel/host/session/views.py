@@ -5,6 +5,7 @@ from agentkernel.entries import Record
 from agentkernel.entries.base import Json
 from agentkernel.entries.blocks import Block, Text, Thinking, ToolUse
 from agentkernel.entries.conversation import Rebase, Reply, Sent, last_answer
+from agentkernel.entries.exploring import ExplorationEnded
 from agentkernel.entries.proposals import CellEdit, CellProposed, CellsSettled
 from agentkernel.entries.session import News, StepFinished, StepStarted
 from agentkernel.errors import StoreDamagedError
@@ -83,6 +84,8 @@ def _show(turn: Turn, record: Record, journal: Journal, held: dict[str, list[Jso
                 seconds=entry.seconds,
             )
             advance(turn, result)
+        case ExplorationEnded(cost=cost) if turn.cost is not None:
+            turn.cost += cost
         case News(shown=True):
             advance(turn, events.Notice(text=entry.text))
 

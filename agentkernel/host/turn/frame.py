@@ -31,6 +31,8 @@ class Body(ABC):
     inputs: tuple[str, ...] = ()
     # The blobs of attachments that are in no workspace.
     attached: tuple[str, ...] = ()
+    # The earlier turns whose work it takes the place of.
+    replaces: tuple[int, ...] = ()
 
     async def prepare(self, turn: ActiveTurn) -> list[str]:
         """What must succeed before the turn is logged. Returns notices."""
@@ -96,6 +98,7 @@ async def _log_start(turn: ActiveTurn, body: Body, notices: list[str]) -> None:
         inputs=list(body.inputs),
         attachments=view.attachments,
         attached=list(body.attached),
+        replaces=list(body.replaces),
     )
     # Nothing acts before the next durable entry, which carries this one to the disk.
     await session.journal.append(started, sync=False)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from agentkernel.agent.interface import Outcome
 from agentkernel.entries.blocks import ToolUse
 from agentkernel.entries.session import Failure, TurnStatus
-from agentkernel.errors import OperationInterruptedError
+from agentkernel.errors import InvalidInputError, LimitExceededError, OperationInterruptedError
 from agentkernel.host.session import travel
 from agentkernel.host.session.peer import UnansweredError
 from agentkernel.host.turn import attaching, expecting, following
@@ -21,6 +21,7 @@ from agentkernel.masking import shorten
 from agentkernel.models.interface import Model, ModelFailure
 from agentkernel.protocol import commands
 
+PROMPT_LIMIT = 2_000_000
 _NEWS_LIMIT = 1500
 _ENDINGS: dict[str, tuple[TurnStatus, str]] = {
     "error": ("error", "CODE_ERROR"),
@@ -28,6 +29,16 @@ _ENDINGS: dict[str, tuple[TurnStatus, str]] = {
     "limit": ("error", "RESOURCE_LIMIT"),
     "died": ("error", "KERNEL_DIED"),
 }
+
+
+def check_prompt(prompt: str, *, may_be_empty: bool = False) -> None:
+    if not (may_be_empty or prompt.strip()):
+        raise InvalidInputError("The prompt is empty. Write what you want the agent to do.")
+    if len(prompt) > PROMPT_LIMIT:
+        raise LimitExceededError(
+            f"The prompt has {len(prompt):,} characters, and the limit is "
+            f"{PROMPT_LIMIT:,}. Put the text in a file, and name the file."
+        )
 
 
 class Run(Body):
@@ -73,7 +84,7 @@ class Run(Body):
             if turn.operation.settings.has_kernel:
                 for text in await following.news(turn.session):
                     await turn.session.inform(text)
-            outcome = await _converse(turn, self._model, self._command)
+            outcome = await _converse(turn, self._model, self._command.output)
         elif self.kind == "execute":
             outcome = await execute(turn, self.prompt)
         for name in outputs if outcome.status == "ok" else ():
@@ -81,7 +92,9 @@ class Run(Body):
         return outcome
 
 
-async def _converse(turn: ActiveTurn, model: Awaitable[Model], command: commands.Run) -> Outcome:
+async def _converse(
+    turn: ActiveTurn, model: Awaitable[Model], output: commands.Expected | None
+) -> Outcome:
     from agentkernel.agent.loop import run_turn
 
     session, operation, hooks = turn.session, turn.operation, Hooks(turn)
@@ -96,10 +109,10 @@ async def _converse(turn: ActiveTurn, model: Awaitable[Model], command: commands
             turn.view.prompt,
             attached,
             operation.steering,
-            await expecting.check_of(turn, command.output) if command.output else None,
+            await expecting.check_of(turn, output) if output else None,
             model=await operation.unless_stopped(asyncio.shield(model)),
             journal=session.journal,
-            tools=TurnTools(turn, hooks, sender_approves=command.approves),
+            tools=TurnTools(turn, hooks),
             briefing=await briefing(session, turn),
             settings=operation.settings,
             emit=session.emit,

@@ -112,6 +112,9 @@ class BaseKernel(ABC):
             on_outputs(*changes)
         return Execution(status, request.outputs.all(), await self._text(request), reason)
 
+    async def memory(self) -> int:
+        return 0
+
     async def interrupt(self) -> None:
         # A cell may still be waiting for its turn, or for the disk to be measured.
         for request in filter(None, (self._request, self._step)):

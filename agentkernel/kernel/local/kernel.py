@@ -139,6 +139,9 @@ class LocalKernel(BaseKernel):
             view = await asyncio.to_thread(self._sandbox.view, self._folders)
         await self._show_project("adoption.prepare", {"view": view}, since)
 
+    async def memory(self) -> int:
+        return await self._limits.memory()
+
     async def has_children(self) -> bool:
         def look(supervisor: int) -> bool:
             others = set(memory.descendants(supervisor)) - set(self._own_processes)

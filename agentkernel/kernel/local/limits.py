@@ -54,6 +54,9 @@ class Limits:
                     f"disk limit of {_amount(limit)} (the disk_limit setting)."
                 )
 
+    async def memory(self) -> int:
+        return await asyncio.to_thread(memory.held, self._supervisor)
+
     async def check_memory(self) -> None:
         limit = self.settings.memory_limit or memory.default_limit()
         if await asyncio.to_thread(memory.exceeds, self._supervisor, limit):

@@ -52,12 +52,21 @@ def exceeds(supervisor: int, limit: int) -> bool:
     return True
 
 
+def held(supervisor: int) -> int:
+    resident = _resident(supervisor)
+    return sum(map(_own, resident, resident.values()))
+
+
 def _reads_over(supervisor: int, limit: int) -> bool:
+    return sum(_resident(supervisor).values()) > limit and held(supervisor) > limit
+
+
+def _resident(supervisor: int) -> dict[int, int]:
     resident = {}
     for process in descendants(supervisor):
         with suppress(psutil.Error):
             resident[process] = psutil.Process(process).memory_info().rss
-    return sum(resident.values()) > limit and sum(map(_own, resident, resident.values())) > limit
+    return resident
 
 
 def _own(process: int, resident: int) -> int:

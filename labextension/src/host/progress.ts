@@ -27,6 +27,9 @@ export function advance(turn: Turn, event: AnyEvent): Turn {
       return withStep(turn, event, step => ({ code: step.code + event.text, block: event.block }));
     case 'approval-request':
     case 'tool-input-available':
+      if (event.type === 'approval-request' && event.approach) {
+        return turn;
+      }
       return withStep(turn, event, () => ({
         code: callText(event.tool, event.input),
         status: event.type === 'approval-request' ? 'waiting' : 'running',
@@ -46,7 +49,7 @@ export function advance(turn: Turn, event: AnyEvent): Turn {
   }
 }
 
-function callText(tool: string, input: Record<string, unknown>): string {
+export function callText(tool: string, input: Record<string, unknown>): string {
   return tool === 'python' && typeof input.code === 'string' ? input.code : spaced(input);
 }
 

@@ -1,4 +1,16 @@
-import type { Ask, Broadcast, Changed, Overview, Position, SessionInfo, Turn } from '../protocol';
+import type {
+  Approach,
+  ApproachUpdate,
+  ApprovalRequest,
+  Ask,
+  Broadcast,
+  Changed,
+  Exploration,
+  Overview,
+  Position,
+  SessionInfo,
+  Turn,
+} from '../protocol';
 import { Channel, Method, Params, Result } from './channel';
 import { hasCode, messageOf, UNREACHABLE } from './errors';
 import { advance } from './progress';
@@ -7,6 +19,10 @@ import type { Server } from './server';
 const PAGE = 10;
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 5000;
+
+export function isUnderWay({ status }: Approach): boolean {
+  return status === 'queued' || status === 'running';
+}
 
 export interface Owner {
   /** Whether a step may wait for this client's approval, with nobody else to ask. */
@@ -25,6 +41,8 @@ export class LiveSession {
   turns: Turn[] = [];
   hasEarlier = false;
   running: Turn | null = null;
+  /** Those of the current branch, oldest first. */
+  explorations: Exploration[] = [];
   /** Null until the first turns have arrived. */
   position: Position | null = null;
   overview: Overview | null = null;
@@ -55,8 +73,19 @@ export class LiveSession {
     return { ...(this.position?.session ?? this.listed), id: this.id };
   }
 
+  get isExploring(): boolean {
+    return !!this.explorations.at(-1)?.approaches.some(isUnderWay);
+  }
+
+  /** What an approach waits to be allowed. */
+  get asking(): ApprovalRequest | null {
+    const pending = this.overview?.pending as ApprovalRequest | null | undefined;
+    return pending?.approach && this.isExploring ? pending : null;
+  }
+
   get awaitsApproval(): boolean {
-    return !!this.running?.parts.some(part => part.type === 'step' && part.status === 'waiting');
+    const parts = this.running?.parts ?? [];
+    return !!this.asking || parts.some(part => part.type === 'step' && part.status === 'waiting');
   }
 
   request<M extends Method>(method: M, params: Params<M>): Promise<Result<M>> {
@@ -77,6 +106,11 @@ export class LiveSession {
       this.turns = [...earlier.slice(-PAGE), ...this.turns];
       this.owner.changed();
     }
+  }
+
+  async loadExplorations(): Promise<void> {
+    this.explorations = this.position?.explorations ? await this.request('explorations', {}) : [];
+    this.owner.changed();
   }
 
   /** Have views read again what the host does not announce, such as memory. */
@@ -131,6 +165,7 @@ export class LiveSession {
     this.outage = null;
     this.retryMs = FIRST_RETRY_MS;
     this.touch();
+    await this.loadExplorations();
   }
 
   private hear(message: Broadcast | Changed): void {
@@ -144,6 +179,10 @@ export class LiveSession {
       this.running = null;
       // A turn that was stopped while it waited has no number, and no place in the history.
       this.background(event.turn.number ? this.append(event.turn) : this.watch());
+    } else if (event.type === 'approach-update') {
+      this.updateApproach(event);
+    } else if (event.type === 'approval-request' && event.approach) {
+      this.background(this.survey());
     } else if (event.type === 'checkpoint' || event.type === 'resource-update') {
       this.revision++;
     } else if (this.running) {
@@ -152,11 +191,30 @@ export class LiveSession {
     this.owner.changed();
   }
 
+  private updateApproach({ exploration, approach }: ApproachUpdate): void {
+    this.explorations = this.explorations.map(each =>
+      each.number === exploration
+        ? {
+            ...each,
+            approaches: each.approaches.map(a => (a.name === approach.name ? approach : a)),
+          }
+        : each,
+    );
+  }
+
   private move(position: Position): void {
     if (!this.position) {
       return;
     }
+    const before = this.position;
     this.position = position;
+    const wasExploring = this.isExploring || before.busy_with === 'an exploration';
+    if (wasExploring || before.explorations !== position.explorations) {
+      this.background(this.loadExplorations());
+    }
+    if (wasExploring || before.mcp_revision !== position.mcp_revision) {
+      this.background(this.survey());
+    }
     if (!position.session.busy && position.turn !== this.lastNumber) {
       this.background(this.watch());
     }

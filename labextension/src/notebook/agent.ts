@@ -64,7 +64,12 @@ export class NotebookAgent {
   }
 
   get isBusy(): boolean {
-    return !!(this.outbox.pending ?? this.working ?? this.session?.running);
+    return !!(
+      this.outbox.pending ??
+      this.working ??
+      this.session?.running ??
+      this.session?.isExploring
+    );
   }
 
   /** Sessions are only looked for while the sidebar shows this notebook. */

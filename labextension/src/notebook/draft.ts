@@ -12,6 +12,8 @@ export interface Draft {
   files: File[];
   /** The turn that it takes the place of, on a new branch. */
   insteadOf?: number;
+  /** Whether each line is an approach, to be run in a fork. */
+  explores?: boolean;
 }
 
 export const BLANK: Draft = { text: '', cells: [], files: [] };
@@ -27,6 +29,7 @@ export function joined(drafts: Draft[]): Draft {
     cells: [...new Set(drafts.flatMap(draft => draft.cells))],
     files: drafts.flatMap(draft => draft.files),
     insteadOf: drafts[0].insteadOf,
+    explores: drafts[0].explores,
   };
 }
 

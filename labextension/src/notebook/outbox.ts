@@ -44,7 +44,7 @@ export class Outbox {
       return;
     }
     this.agent.write(BLANK);
-    const isPlain = !draft.files.length && draft.insteadOf === undefined;
+    const isPlain = !draft.files.length && draft.insteadOf === undefined && !draft.explores;
     if (session?.running && isPlain && !queued) {
       await this.steer(session, session.running, draft);
     } else {
@@ -74,7 +74,7 @@ export class Outbox {
   /** Call it after every change. */
   advance(): void {
     const { session } = this.agent;
-    this.pending = session?.running ? null : this.pending;
+    this.pending = session?.running || session?.isExploring ? null : this.pending;
     if (session?.running?.number !== this.followed) {
       const ended = session?.turns.find(turn => turn.number === this.followed);
       [this.followed, this.steers] = [session?.running?.number, []];
@@ -134,6 +134,9 @@ export class Outbox {
       return false;
     }
     this.agent.update({ choosesModel: false });
+    if (draft.explores) {
+      return explore(session, draft);
+    }
     [this.ownsTurn, this.replacing] = [true, draft.insteadOf];
     try {
       const run = { prompt: promptOf(draft), attachments, instead_of: draft.insteadOf };
@@ -168,6 +171,15 @@ export class Outbox {
       this.agent.update();
     }
   }
+}
+
+async function explore(session: LiveSession, draft: Draft): Promise<true> {
+  if (draft.files.length || draft.cells.length || draft.insteadOf !== undefined) {
+    throw new Error('Approaches are text alone. Send the files or cells in a prompt first.');
+  }
+  const approaches = await session.request('read-approaches', { text: draft.text });
+  await session.request('explore', { approaches, approves: true, replace: true });
+  return true;
 }
 
 function heard(turn: Turn): number {

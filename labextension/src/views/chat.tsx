@@ -1,10 +1,11 @@
-import React, { useLayoutEffect, useState } from 'react';
+import React, { Fragment, useLayoutEffect, useState } from 'react';
 
 import { clipped } from '../format';
 import type { NotebookAgent } from '../notebook/agent';
 import type { Outbox } from '../notebook/outbox';
 import { Composer } from './composer';
 import { Activity, Banner, Empty, TextButton } from './controls';
+import { ExplorationView } from './exploration';
 import { ModelForm } from './model';
 import { Prompt } from './prompt';
 import { ReadingPlace, useReadingPlace } from './scrolling';
@@ -40,6 +41,12 @@ function Conversation({ agent }: { agent: NotebookAgent }) {
     return () => void agent.endWanted.disconnect(toEnd);
   }, [agent, toEnd]);
   const isLoading = session && !session.position && !session.outage;
+  const explorationsAfter = (turn: number) =>
+    session?.explorations
+      .filter(each => each.turn === turn)
+      .map(each => (
+        <ExplorationView key={each.number} {...{ agent, session }} exploration={each} />
+      ));
   return (
     <div className="ak-scroller" ref={scroller} tabIndex={0} role="group" aria-label="Conversation">
       <div className="ak-conversation" ref={content}>
@@ -49,9 +56,13 @@ function Conversation({ agent }: { agent: NotebookAgent }) {
             onClick={() => agent.attempt(null, () => session.loadEarlier())}
           />
         )}
+        {session && !session.hasEarlier && explorationsAfter(0)}
         {session &&
           turns.map(turn => (
-            <TurnView key={turn.number} agent={agent} session={session} turn={turn} />
+            <Fragment key={turn.number}>
+              <TurnView agent={agent} session={session} turn={turn} />
+              {explorationsAfter(turn.number)}
+            </Fragment>
           ))}
         {pending && (
           <div className="ak-turn">
@@ -61,6 +72,7 @@ function Conversation({ agent }: { agent: NotebookAgent }) {
         )}
         <Unsent agent={agent} />
         {!turns.length &&
+          !session?.explorations.length &&
           !pending &&
           (isLoading ? (
             <Activity label="Loading" />

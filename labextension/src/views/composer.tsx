@@ -2,7 +2,7 @@ import { closeIcon, stopIcon } from '@jupyterlab/ui-components';
 import React, { KeyboardEvent, SyntheticEvent, useLayoutEffect, useRef, useState } from 'react';
 
 import { bytes } from '../format';
-import { attachIcon, queueIcon, sendIcon } from '../icons';
+import { attachIcon, exploreIcon, queueIcon, sendIcon } from '../icons';
 import type { NotebookAgent } from '../notebook/agent';
 import { quoteCell } from '../notebook/cells';
 import type { Draft } from '../notebook/draft';
@@ -31,6 +31,9 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
     }
   }, [caret]);
 
+  // Approaches take a line each, so there Enter must start one.
+  const sendsWithShift = preferences.sendWithShiftEnter || !!draft.explores;
+  const isAtWork = !!session?.running || !!session?.isExploring;
   const stop = () => commands.execute(CommandId.stop);
   const send = (queued: boolean) => {
     void outbox.send(queued);
@@ -38,10 +41,10 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
   };
   const actionOf = (event: KeyboardEvent<HTMLTextAreaElement>) => {
     const { key, shiftKey, altKey } = event;
-    if (key === 'Enter' && (altKey || shiftKey === preferences.sendWithShiftEnter)) {
+    if (key === 'Enter' && (altKey || shiftKey === sendsWithShift)) {
       return () => send(altKey);
     }
-    if (key === 'Escape' && session?.running) {
+    if (key === 'Escape' && isAtWork) {
       return stop;
     }
     const text = recalled(agent, key, event.currentTarget.selectionEnd);
@@ -67,7 +70,7 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
     }
   };
 
-  const sendKey = `${preferences.sendWithShiftEnter ? 'Shift+' : ''}Enter`;
+  const sendKey = `${sendsWithShift ? 'Shift+' : ''}Enter`;
   const isBlank = !draft.text.trim();
   return (
     <div
@@ -92,9 +95,11 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
         aria-autocomplete="list"
         aria-activedescendant={completer.activeId}
         placeholder={
-          session?.running
-            ? `${sendKey} steers, Alt+Enter queues, Esc stops`
-            : `Ask the agent (${sendKey} to send, @ to mention)`
+          draft.explores
+            ? 'ridge: Fit a ridge model\nforest: Fit a random forest'
+            : session?.running
+              ? `${sendKey} steers, Alt+Enter queues, Esc stops`
+              : `Ask the agent (${sendKey} to send, @ to mention)`
         }
         value={draft.text}
         onChange={({ target }) => {
@@ -108,12 +113,20 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
       />
       <div className="ak-composerBar">
         <FileButton icon={attachIcon} label="Attach files" onPick={attach} />
+        <IconButton
+          icon={exploreIcon}
+          label="Try several approaches at once"
+          onClick={() => {
+            agent.write({ ...draft, explores: !draft.explores });
+            input.current!.focus();
+          }}
+        />
         <ModelBar agent={agent} />
         {session?.running && !isBlank && (
           <IconButton icon={queueIcon} label="Queue for the next turn" onClick={() => send(true)} />
         )}
-        {session?.running && <IconButton icon={stopIcon} label="Stop" onClick={stop} />}
-        {!(session?.running && isBlank) && (
+        {isAtWork && <IconButton icon={stopIcon} label="Stop" onClick={stop} />}
+        {!(isAtWork && isBlank) && (
           <IconButton icon={sendIcon} label="Send" disabled={isBlank} onClick={() => send(false)} />
         )}
       </div>
@@ -142,6 +155,13 @@ function Extras({ draft, write }: { draft: Draft; write: (draft: Draft) => void 
   );
   return (
     <>
+      {draft.explores &&
+        chip(
+          'explores',
+          'One approach a line. Shift+Enter runs them at once.',
+          'Send as one prompt instead',
+          { explores: false },
+        )}
       {insteadOf !== undefined &&
         chip('turn', `Replaces turn ${insteadOf}, on a new branch`, 'Send as a new turn instead', {
           insteadOf: undefined,

@@ -13,6 +13,7 @@ import type { Markdown } from '../render/markdown';
 export const CommandId = {
   show: 'agentkernel:show',
   review: 'agentkernel:review',
+  compare: 'agentkernel:compare',
   openFile: 'agentkernel:open-file',
   askAboutCell: 'agentkernel:ask-about-cell',
   fixCell: 'agentkernel:fix-cell',

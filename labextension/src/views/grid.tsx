@@ -28,26 +28,7 @@ export function Grid({ columns, rows, start, total, note, goTo }: Props) {
   );
   return (
     <div className="ak-cell">
-      <div className="ak-grid" key={start} tabIndex={0}>
-        <table>
-          <thead>
-            <tr>
-              {columns.map((name, at) => (
-                <th key={at}>{name}</th>
-              ))}
-            </tr>
-          </thead>
-          <tbody>
-            {rows.map((row, index) => (
-              <tr key={index}>
-                {row.map((text, at) => (
-                  <td key={at}>{text}</td>
-                ))}
-              </tr>
-            ))}
-          </tbody>
-        </table>
-      </div>
+      <Table key={start} columns={columns} rows={rows} />
       <div className="ak-buttons ak-pager">
         <span>
           {total ? `Rows ${from} to ${to} of ${all}.` : 'No rows.'} {note}
@@ -57,6 +38,31 @@ export function Grid({ columns, rows, start, total, note, goTo }: Props) {
         {page('Next', start + PAGE_ROWS)}
         {page('Last', last)}
       </div>
+    </div>
+  );
+}
+
+export function Table({ columns, rows }: Pick<Props, 'columns' | 'rows'>) {
+  return (
+    <div className="ak-grid" tabIndex={0}>
+      <table>
+        <thead>
+          <tr>
+            {columns.map((name, at) => (
+              <th key={at}>{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row, index) => (
+            <tr key={index}>
+              {row.map((text, at) => (
+                <td key={at}>{text}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
     </div>
   );
 }

@@ -12,6 +12,7 @@ import { Chat } from './chat';
 import { CommandId, useLab } from './context';
 import { Activity, Banner, Empty, IconButton, StatusDot, TextButton } from './controls';
 import { Orphans } from './orphans';
+import { ServersQuestion } from './servers';
 import { listedSessions, Sessions } from './sessions';
 import { State } from './state';
 import { Timeline } from './timeline';
@@ -174,7 +175,10 @@ function Attention({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) 
   const { session, message, working } = agent;
   const busyWith = session?.position?.busy_with;
   const outage = session?.outage ?? (agent.sessions && agent.outage);
-  const elsewhere = agent.sessions?.find(each => each.busy && each.id !== session?.id);
+  const forks = session?.explorations.flatMap(each => each.approaches.map(({ fork }) => fork));
+  const elsewhere = agent.sessions?.find(
+    each => each.busy && each.id !== session?.id && !forks?.includes(each.name),
+  );
   return (
     <div className="ak-attention">
       {outage && (
@@ -208,13 +212,14 @@ function Attention({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) 
           />
         </Banner>
       )}
+      {session && <ServersQuestion agent={agent} session={session} />}
       {canContinue(agent) && (
         <Banner level="info">
           <p>This notebook is an export of a session.</p>
           <TextButton label="Continue from here" onClick={() => continueExport(agent)} />
         </Banner>
       )}
-      {busyWith && !working && !session.running && (
+      {busyWith && !working && !session.running && !(tab === 'Chat' && session.isExploring) && (
         <Banner level="info">
           <p>The session is busy with {busyWith}.</p>
           <TextButton label="Stop" onClick={() => commands.execute(CommandId.stop)} />

@@ -13,12 +13,14 @@ import {
   uploadFiles,
 } from '../actions/workspace';
 import { bytes } from '../format';
-import { pullIcon, takeIcon } from '../icons';
+import { compareIcon, pullIcon, takeIcon } from '../icons';
 import { isModule } from '../notebook/mentions';
+import { isTable, showComparison } from './comparison';
 import { SessionProps, useLab, useQuery } from './context';
 import { FileButton, IconButton } from './controls';
 import { Memory, TypedState } from './notes';
 import { Row, Section } from './section';
+import { Servers } from './servers';
 
 export function State({ agent, session }: SessionProps) {
   const lab = useLab();
@@ -41,6 +43,14 @@ export function State({ agent, session }: SessionProps) {
             detail={description}
             onOpen={() => showVariable(session, name, lab)}
           >
+            {isTable(description) && (
+              <IconButton
+                icon={compareIcon}
+                label={`What changed in ${name}`}
+                disabled={disabled}
+                onClick={() => showComparison(agent, session, name, null)}
+              />
+            )}
             <IconButton
               icon={pullIcon}
               label={`Pull ${name} into the notebook`}
@@ -107,6 +117,7 @@ export function State({ agent, session }: SessionProps) {
         empty="None beyond the notebook's own."
         row={([name, version]) => <Row key={name} name={name} detail={version} />}
       />
+      <Servers agent={agent} session={session} />
       <TypedState agent={agent} session={session} />
       <Memory agent={agent} session={session} />
     </div>

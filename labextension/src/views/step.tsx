@@ -87,7 +87,7 @@ export const StepView = memo(function StepView(props: StepProps) {
         </span>
       </header>
       {open && <Code code={step.code} language={isPython ? 'python' : 'json'} />}
-      {isWaiting && <Approval {...props} />}
+      {isWaiting && <Approval agent={agent} session={session} callId={step.call_id} />}
       {outputs.length > 0 && (
         <div className="ak-outputs">
           {outputs.map((output, index) => (
@@ -134,6 +134,9 @@ function gist(code: string): string {
 function describeCall({ tool, code, status }: Step): string {
   try {
     const input = JSON.parse(code) as Partial<Record<string, string>>;
+    if (tool === 'explore' && Array.isArray(input.approaches)) {
+      return `Try ${input.approaches.length} approaches at once`;
+    }
     const known = CALLS[`${tool} ${String(input.action)}`]?.[status === 'ok' ? 1 : 0] ?? tool;
     return known.replace(/\{(\w+)\}/g, (_, name: string) => input[name] ?? '');
   } catch {
@@ -141,12 +144,13 @@ function describeCall({ tool, code, status }: Step): string {
   }
 }
 
-function Approval({ agent, session, step }: StepProps) {
+export function Approval(props: Pick<PartProps, 'agent' | 'session'> & { callId: string }) {
+  const { agent, session, callId } = props;
   const { commands } = useLab();
   const [reason, setReason] = useState('');
   const answer = (decision: 'allow' | 'always' | 'deny') => () =>
     agent.attempt(null, async () => {
-      await session.request('approve', { call_id: step.call_id, decision, reason });
+      await session.request('approve', { call_id: callId, decision, reason });
       // These buttons are about to go, and would take the keyboard's place with them.
       if (agent.cellId) {
         agent.panel.content.activate();

@@ -5,6 +5,7 @@ import { fork, goTo } from '../actions/sessions';
 import { ago } from '../format';
 import { forkIcon, goToIcon } from '../icons';
 import type { Changes, Node } from '../protocol';
+import { changedTables, showComparison } from './comparison';
 import { SessionProps, useLab, useQuery } from './context';
 import { Empty, IconButton, TextButton, Unanswered } from './controls';
 import { GraphSlice, layOut } from './graph';
@@ -130,6 +131,13 @@ function Details({ agent, session, node }: SessionProps & { node: Node }) {
           <ChangeList title="Packages" changes={diff.packages} />
         </>
       )}
+      {changedTables(node).map(name => (
+        <TextButton
+          key={name}
+          label={`What changed in ${name}`}
+          onClick={() => showComparison(agent, session, name, node.number)}
+        />
+      ))}
       <TextButton
         label="Export up to here"
         disabled={agent.isBusy}

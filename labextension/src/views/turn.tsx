@@ -7,6 +7,7 @@ import { previewFile } from '../actions/workspace';
 import { dollars, duration, filesAndCells, tokens } from '../format';
 import { BLANK, joined } from '../notebook/draft';
 import type { Prose, Step, Turn } from '../protocol';
+import { changedTables } from './comparison';
 import { CommandId, SessionProps, useLab } from './context';
 import { Activity, Banner, Caret, IconButton, once } from './controls';
 import { Imported } from './imported';
@@ -15,7 +16,7 @@ import { Prompt } from './prompt';
 import { MarkdownText } from './rendered';
 import { PartProps, StepView } from './step';
 
-const ENDINGS: Partial<Record<Turn['status'], string>> = {
+export const ENDINGS: Partial<Record<Turn['status'], string>> = {
   error: 'Failed',
   interrupted: 'Stopped',
   limit: 'Stopped at a limit',
@@ -149,6 +150,21 @@ export function Footer(props: { turn: Turn; session?: string; replayed?: boolean
   return (
     <footer className="ak-footer">
       {turn.changes && <p className="ak-changes">{turn.effects || turn.changes}</p>}
+      {changedTables(turn).map(name => (
+        <button
+          key={name}
+          className="ak-link"
+          onClick={once(() =>
+            commands.execute(CommandId.compare, {
+              session: props.session,
+              name,
+              turn: turn.number,
+            }),
+          )}
+        >
+          What changed in {name}
+        </button>
+      ))}
       {turn.to_review + turn.cells_to_review > 0 && (
         <button
           className="ak-link"

@@ -1,7 +1,6 @@
 """The tools of all sources, with the hooks and the approval that stand before each call."""
 
 import time
-from functools import partial
 
 from agentkernel.agent import tools
 from agentkernel.entries.base import Json
@@ -15,6 +14,7 @@ from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.hooks import Hooks
 from agentkernel.host.turn.steps import StepResult, step
 from agentkernel.host.turn.tools.clients import ClientTools
+from agentkernel.host.turn.tools.explore import ExploreTool
 from agentkernel.host.turn.tools.mcp import McpTools
 from agentkernel.host.turn.tools.memory import MemoryTool
 from agentkernel.host.turn.tools.notebook import NotebookTool
@@ -23,7 +23,7 @@ from agentkernel.host.turn.tools.source import Source
 from agentkernel.host.turn.tools.state import StateTool
 
 # In the order in which the model sees them. Another order would cost every session its cache.
-SOURCES = (PythonTool, MemoryTool, ClientTools, NotebookTool, StateTool, McpTools)
+SOURCES = (PythonTool, MemoryTool, ClientTools, NotebookTool, StateTool, ExploreTool, McpTools)
 BUILT_IN = {tool["name"] for tool in (tools.PYTHON, tools.MEMORY, tools.NOTEBOOK, tools.STATE)}
 # A save that took less than this never holds up the next step for long.
 _QUICK_SAVE_SECONDS = 0.5
@@ -47,10 +47,9 @@ class Tools:
 
 
 class TurnTools(Tools):
-    def __init__(self, turn: ActiveTurn, hooks: Hooks, *, sender_approves: bool) -> None:
+    def __init__(self, turn: ActiveTurn, hooks: Hooks) -> None:
         super().__init__(turn.session, turn.operation)
         self._turn, self._hooks = turn, hooks
-        self._approving_sender = turn.operation.starter.peer if sender_approves else None
         self._model_began = time.monotonic()
 
     async def run(self, call: ToolUse) -> None:
@@ -91,15 +90,11 @@ class TurnTools(Tools):
             return None
         shown = session.secrets.mask(call.input)
         request = ApprovalRequest(call_id=call.id, tool=call.name, input=shown)
-        others = partial(turn.offering, lambda offer: offer.approves)
-        always = session.approvals.always
-        asking = session.approvals.refusal(
-            request, rule, self._approving_sender, others, session.emit
-        )
-        refusal = await turn.operation.answer_to(asking, None)
-        if session.approvals.always != always:
-            session.announce()
-        return refusal
+        if approver := turn.operation.starter.approver:
+            asking = approver(request, rule)
+        else:
+            asking = session.refusal(turn.operation, request, rule)
+        return await turn.operation.answer_to(asking, None)
 
     async def _act(self, call: ToolUse) -> StepResult:
         source = self._sources[call.name]

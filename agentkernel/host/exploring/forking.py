@@ -1,0 +1,76 @@
+"""Making the forks of an exploration: all of them, or none."""
+
+import asyncio
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentkernel.entries import Entry
+from agentkernel.errors import AlreadyExistsError, InvalidInputError, LimitExceededError
+from agentkernel.host.registry.host import Host
+from agentkernel.host.session import travel
+from agentkernel.host.session.live import LiveSession
+from agentkernel.host.session.operation import FILING
+from agentkernel.host.turn.running import check_prompt
+from agentkernel.kernel.layout import remove_tree
+from agentkernel.protocol.commands import Explore
+from agentkernel.store.catalog import check_name
+
+MOST_APPROACHES = 16
+
+
+def check(command: Explore) -> None:
+    if not command.approaches:
+        raise InvalidInputError("There is no approach. Give each a name and a prompt.")
+    if len(command.approaches) > MOST_APPROACHES:
+        raise LimitExceededError(
+            f"An exploration takes {MOST_APPROACHES} approaches, not {len(command.approaches)}."
+        )
+    for name, prompt in command.approaches.items():
+        check_name(name)
+        check_prompt(prompt)
+
+
+async def make_forks(
+    host: Host, session: LiveSession, command: Explore, closing: Sequence[Entry]
+) -> list[Path]:
+    await _free_names(host, session, command)
+    folders: list[Path] = []
+    try:
+        for name in command.approaches:
+            folders.append(await travel.store_fork(session, name, closing=closing))
+    except BaseException:
+        for folder in folders:
+            await asyncio.to_thread(_remove, folder)
+        raise
+    return folders
+
+
+async def _free_names(host: Host, session: LiveSession, command: Explore) -> None:
+    stored = await asyncio.to_thread(session.catalog.sessions)
+    taken = {metadata.name: folder.name for folder, metadata in stored.items()}
+    earlier = {
+        each.session for span in session.history.explorations for each in span.start.approaches
+    }
+    clashes = [name for name in command.approaches if name in taken]
+    for name in clashes:
+        if not (command.replace and taken[name] in earlier):
+            raise AlreadyExistsError(
+                f"{session.catalog.notebook.name} already has a session named {name!r}. Give the "
+                "approach another name, or delete that session."
+            )
+    for name in clashes:
+        numbered = (f"{name[:58]}-{number}" for number in itertools.count(1))
+        new = next(
+            each for each in numbered if each not in taken and each not in command.approaches
+        )
+        taken[new] = taken.pop(name)
+        async with (
+            host.visiting(session.catalog, name, session.profile) as fork,
+            fork.operate(FILING),
+        ):
+            await fork.rename(new)
+
+
+def _remove(folder: Path) -> None:
+    remove_tree(folder.rename(folder.with_name(f".deleted-{folder.name}")))
