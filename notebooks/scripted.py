@@ -40,18 +40,18 @@ sales = sales.drop_duplicates()
 monthly = sales.resample("MS", on="date")["revenue"].sum()
 train, held_out = monthly[:-6], monthly[-6:]
 print(f"{len(sales)} rows, {len(train)} months to train on")"""
+SCORE = """
+error = float((forecast / held_out - 1).abs().mean())
+pd.DataFrame({"actual": monthly, "forecast": forecast}).plot(figsize=(3.6, 2.4), xlabel="");"""
 TREND = """\
 import numpy as np
 
 line = np.polynomial.Polynomial.fit(range(len(train)), train, 1)
-forecast = pd.Series(line(np.arange(len(train), len(monthly))), held_out.index)
-error = float((forecast / held_out - 1).abs().mean())
-print(f"mean error {error:.1%}")"""
+forecast = pd.Series(line(np.arange(len(train), len(monthly))), held_out.index)"""
 SEASONAL = """\
 growth = train[-6:].sum() / train[-18:-12].sum()
-forecast = monthly.shift(12)[-6:] * growth
-error = float((forecast / held_out - 1).abs().mean())
-print(f"mean error {error:.1%}")"""
+forecast = monthly.shift(12)[-6:] * growth"""
+FLAT = "forecast = pd.Series(train[-6:].mean(), held_out.index)"
 
 # The first words of a prompt, and the model's replies to it in order.
 SCRIPT = {
@@ -87,16 +87,21 @@ SCRIPT = {
         python(DUPLICATES),
         "The duplicates are gone. `train` and `held_out` split the monthly totals.",
     ],
-    "Forecast with a linear": [python(TREND), "`forecast` is a straight line through `train`."],
-    "Forecast from the same": [python(SEASONAL), "`forecast` is last year, scaled by the growth."],
+    "Forecast with a linear": [python(TREND + SCORE), "A straight line misses the December peak."],
+    "Forecast from the same": [python(SEASONAL + SCORE), "Last year, scaled by the growth since."],
+    "Forecast the mean": [python(FLAT + SCORE), "A flat line is too low in most months."],
     "Where is order": [
         Call("look_up_order", {"number": 1042}),
         Call("state", {"action": "set", "name": "topics", "value": ["delivery"]}),
-        "Order 1042 is held up at the depot. I am sorry for the wait.",
+        '{"text": "Order 1042 is held up at the depot. I am sorry.", "needs_staff": false}',
     ],
     "Then refund": [
         Call("refund", {"number": 1042, "amount": 240}),
-        "A refund of that size needs a supervisor, so I cannot make it myself.",
+        '{"text": "A refund of that size needs a supervisor.", "needs_staff": true}',
+    ],
+    "I have moved": [
+        Call("memory", {"action": "remember", "key": "address", "text": "12 Elm Street"}),
+        '{"text": "Thank you. I have noted your new address.", "needs_staff": false}',
     ],
     "Total the revenue": [
         python(

@@ -103,3 +103,10 @@ def test_doctor_says_why_bubblewrap_is_refused_and_what_to_do(tmp_path, monkeypa
     monkeypatch.setattr(bubblewrap, "obstacle", bubblewrap.obstacle.__wrapped__)
     said = advice.bubblewrap_advice()
     assert "setting up uid map" in said and "apparmor_parser -r" in said
+
+
+def test_approaches_are_explored_from_the_command_line(cli, api):
+    api.add(python("score = 3"), "Three.")
+    shown = cli("explore", "one: Try it")
+    assert "one: Three." in shown and cli("explorations") == shown
+    assert "Kept one" in cli("keep", "one") and "score" in cli("vars")

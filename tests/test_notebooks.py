@@ -39,15 +39,18 @@ def test_the_tour_tells_the_same_story_twice_and_its_export_runs(run, tmp_path, 
     assert "-85" in run("tour-export.ipynb")
 
 
-def test_the_analysis_undoes_forks_and_proves_its_export(run):
-    shown = run("analysis.ipynb", "print('better:', min(results, key=lambda k: results[k][1]))")
-    assert "288 rows, 18 months" in shown and "better: seasonal" in shown
-    assert "seasonal-export.ipynb" in shown
+def test_the_analysis_compares_explores_and_proves_its_export(run):
+    shown = run("analysis.ipynb")
+    assert "Some removed rows" in shown and "288 rows, 18 months" in shown
+    errors = [float(each) for each in re.search(r"^error +(.*)", shown, re.MULTILINE)[1].split()]
+    assert len(errors) == 3 and min(errors) == errors[1]
+    assert "Kept seasonal" in shown and "seasonal-export.ipynb" in shown
 
 
 def test_the_support_agent_resumes_in_a_new_process(run):
-    shown = run("support_agent.ipynb")
-    assert "'turns': 2, 'orders': [1042], 'topics': ['delivery']" in shown
+    last = run("support_agent.ipynb").strip().splitlines()[-1]
+    assert "'turns': 2, 'orders': [1042], 'topics': ['delivery']" in last
+    assert "'needs_staff': True" in last and "'memory': {}" in last
 
 
 def test_two_sessions_share_work(run):

@@ -20,7 +20,8 @@ def test_approaches_run_side_by_side_and_one_is_kept(lab):
     plot = "import matplotlib.pyplot as plt; plt.plot([1, 3]); score = 0.25"
     lab.prompt.fill(f"low: {plot}\nhigh: score = 0.75\nslow: import time; time.sleep(600)")
     lab.prompt.press("Shift+Enter")
-    low, high, slow = (lab.sidebar.get_by_role("group", name=n) for n in ("low", "high", "slow"))
+    names = ("low", "high", "slow")
+    low, high, slow = (lab.sidebar.get_by_role("group", name=n, exact=True) for n in names)
     lab.button("Always").click()
     expect(low.get_by_role("img")).to_be_visible()
     expect(slow).to_contain_text("time.sleep(600)…")

@@ -166,3 +166,14 @@ def test_an_undo_that_takes_a_new_kernel_keeps_your_files_and_the_settings(sessi
     session.undo(2)
     turn = session.execute("len(string.digits), decimal.getcontext().prec, open('mine.csv').read()")
     assert turn.text == "(10, 3, 'mine')"
+
+
+def test_approaches_run_at_once_and_one_is_kept(session, api):
+    session.execute("x = 3; open('base.txt', 'w').write('3')")
+    api.add(*[lambda request: "Done" if request.step else python(request.prompt)] * 4)
+    forks = session.explore({"a": "y = x + 1", "b": "y = int(open('base.txt').read()) * 5"})
+    assert [each.scalars for each in session.explorations()[0].approaches] == [{"y": 4}, {"y": 15}]
+    for fork in forks.values():
+        fork.close()
+    session.keep("b")
+    assert session.execute("y").text == "15"

@@ -322,3 +322,15 @@ def test_a_projects_mcp_servers_are_shown_and_agreed_to(server):
     assert server.post(route, {"digest": "stale"}).status == 409
     agreed = server.post(route, {"digest": shown["file"]["digest"]}).json
     assert (agreed["servers"][0]["state"], agreed["file"]["agreement"]) == ("stopped", "agreed")
+
+
+def test_approaches_are_explored_and_kept(server, api):
+    route = server.session("explored.ipynb")
+    api.add(python("score = 3"), "Three.")
+    found = server.post(f"{route}/explorations", {"approaches": {"one": "Try it"}}).json
+    assert conforms(found, "Exploration")["approaches"][0]["scalars"] == {"score": 3}
+    assert server.get(f"{route}/explorations").json == [found]
+    assert server.post(f"{route}/explorations", {"approaches": {"one": "Again"}}).status == 409
+    assert (
+        conforms(server.post(f"{route}/keep", {"name": "one"}).json, "Turn")["answer"] == "Three."
+    )
