@@ -12,7 +12,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/library.md", "docs/review.md", "docs/state.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{n}.md" for n in ("exploring", "library", "review", "services", "state")),
+    ],
 )
 def test_the_examples_run(page, api, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -6,7 +6,7 @@ import { exportSession } from './actions/export';
 import { createSession, fork, redo, undo } from './actions/sessions';
 import { openFile } from './actions/workspace';
 import type { LiveSession } from './host/session';
-import { agentIcon, exportIcon, forkIcon } from './icons';
+import { agentIcon, exploreIcon, exportIcon, forkIcon } from './icons';
 import type { NotebookAgent } from './notebook/agent';
 import { errorOf } from './notebook/cells';
 import type { Sidebar } from './sidebar';
@@ -94,6 +94,17 @@ export function addCommands(app: JupyterFrontEnd, sidebar: Sidebar, notebooks: I
     icon: addIcon,
     isEnabled: () => !!sidebar.agent?.sessions,
     execute: () => sidebar.agent && createSession(sidebar.agent),
+  });
+
+  commands.addCommand(CommandId.explore, {
+    label: 'Try Several Approaches with the Agent',
+    caption: 'Try several approaches at once',
+    icon: exploreIcon,
+    isEnabled: () => !!sidebar.agent?.sessions,
+    execute: () => {
+      sidebar.agent?.write({ ...sidebar.agent.draft, explores: true });
+      reveal();
+    },
   });
 
   const addSessionCommand = (

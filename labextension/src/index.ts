@@ -85,7 +85,7 @@ async function activate(
 
   addCommands(app, sidebar, notebooks);
   Object.values(CommandId)
-    .filter(command => command !== CommandId.openFile)
+    .filter(command => command !== CommandId.openFile && command !== CommandId.compare)
     .forEach(command => palette?.addItem({ command, category: 'Agent' }));
 }
 

@@ -2,7 +2,7 @@ import { closeIcon, stopIcon } from '@jupyterlab/ui-components';
 import React, { KeyboardEvent, SyntheticEvent, useLayoutEffect, useRef, useState } from 'react';
 
 import { bytes } from '../format';
-import { attachIcon, exploreIcon, queueIcon, sendIcon } from '../icons';
+import { attachIcon, queueIcon, sendIcon } from '../icons';
 import type { NotebookAgent } from '../notebook/agent';
 import { quoteCell } from '../notebook/cells';
 import type { Draft } from '../notebook/draft';
@@ -113,14 +113,6 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
       />
       <div className="ak-composerBar">
         <FileButton icon={attachIcon} label="Attach files" onPick={attach} />
-        <IconButton
-          icon={exploreIcon}
-          label="Try several approaches at once"
-          onClick={() => {
-            agent.write({ ...draft, explores: !draft.explores });
-            input.current!.focus();
-          }}
-        />
         <ModelBar agent={agent} />
         {session?.running && !isBlank && (
           <IconButton icon={queueIcon} label="Queue for the next turn" onClick={() => send(true)} />

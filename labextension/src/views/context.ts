@@ -21,6 +21,7 @@ export const CommandId = {
   undo: 'agentkernel:undo',
   redo: 'agentkernel:redo',
   fork: 'agentkernel:fork',
+  explore: 'agentkernel:explore',
   export: 'agentkernel:export',
   move: 'agentkernel:move',
   stop: 'agentkernel:stop',

@@ -108,7 +108,7 @@ function CommandButton({ id }: { id: string }) {
 function Toolbar({ agent }: { agent: NotebookAgent }) {
   const { session } = agent;
   const sessions = listedSessions(agent);
-  const { create, undo, redo, fork } = CommandId;
+  const { create, undo, redo, fork, explore } = CommandId;
   return (
     <div className="ak-toolbar" role="group" aria-label="Session">
       {session && <StatusDot info={session.info} />}
@@ -124,7 +124,7 @@ function Toolbar({ agent }: { agent: NotebookAgent }) {
         }
         onChange={event => agent.select(sessions[event.target.selectedIndex])}
       />
-      {[create, undo, redo, fork, CommandId.export].map(id => (
+      {[create, undo, redo, fork, explore, CommandId.export].map(id => (
         <CommandButton key={id} id={id} />
       ))}
     </div>
