@@ -37,6 +37,7 @@ lint: .venv/dev
 
 benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks.checkpoints
+	$(BIN)/python -m benchmarks.changes
 	$(BIN)/python -m benchmarks.sessions
 	$(BIN)/python -m benchmarks.projects
 	$(BIN)/python -m benchmarks.load

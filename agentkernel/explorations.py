@@ -14,7 +14,7 @@ from agentkernel.errors import InvalidInputError
 from agentkernel.masking import excerpt
 
 Scalar = bool | int | float | str
-_NAMED = re.compile(r"(\w[\w.-]{0,63}):\s+(\S.*)")
+_NAMED = re.compile(r"(\w[\w.-]{0,63}|\w[\w.-]{0,19}(?: [\w.-]{1,20}){1,2}):\s+(\S.*)")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _MOST_SHARED = 20
 _STATUSES = {"ok": "done", "error": "failed", "interrupted": "stopped", "limit": "at a limit"}
@@ -83,17 +83,23 @@ class Exploration(Struct, kw_only=True):
 
 
 def read_approaches(lines: Iterable[str]) -> dict[str, str]:
-    """From lines like "ridge: Fit a ridge model". One with no name is numbered."""
-    found: dict[str, str] = {}
-    for line in filter(None, (_BULLET.sub("", each.strip()) for each in lines)):
-        named = _NAMED.fullmatch(line)
-        name, prompt = named.groups() if named else (f"approach-{len(found) + 1}", line)
-        if name in found:
-            raise InvalidInputError(
-                f"Two approaches are named {name}. Begin each with its own name."
-            )
-        found[name] = prompt
-    return found
+    """From lines like "ridge: Fit a ridge model". If none has a name, each is numbered.
+
+    Else a line with none goes on from the one above, and those at the top are said to all.
+    """
+    given = list(filter(None, (_BULLET.sub("", each.strip()) for each in lines)))
+    if not any(map(_NAMED.fullmatch, given)):
+        return {f"approach-{number}": line for number, line in enumerate(given, 1)}
+    found: dict[str, list[str]] = {}
+    current = common = list[str]()
+    for line in given:
+        if not (named := _NAMED.fullmatch(line)):
+            current.append(line)
+        elif (name := named[1].replace(" ", "-")) in found:
+            raise InvalidInputError(f"Two approaches are named {name}. Give each its own name.")
+        else:  # Several words may be the start of the sentence.
+            current = found[name] = [*common, named[2] if name == named[1] else line]
+    return {name: "\n".join(said) for name, said in found.items()}
 
 
 def _spelled(value: Scalar | None) -> str:

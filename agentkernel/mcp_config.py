@@ -114,6 +114,8 @@ def parse_servers(given: Any) -> dict[str, Any]:
             given = json.loads(given.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             given = None
+    if isinstance(given, Mapping) and given.keys() == {"mcpServers"}:
+        given = given["mcpServers"]
     if not isinstance(given, Mapping) or len(given) > MOST_SERVERS:
         raise InvalidInputError(
             f"The setting mcp_servers must be a dictionary of up to {MOST_SERVERS} servers by "

@@ -63,6 +63,8 @@ class Turn(Struct, kw_only=True, dict=True):
     effects: str = ""
     # The last reply alone, where `text` is all that the model said.
     answer: str = ""
+    # For a keep, the name of the session whose work it shows.
+    kept: str = ""
 
     @cached_property
     def output(self) -> Any:

@@ -9,7 +9,18 @@ from pathlib import Path
 
 from agentkernel import Session
 from agentkernel.testing import Call, Request, ScriptedModel, python
-from benchmarks.harness import execute, heading, medians, report, stock_kernel, stock_start, timed
+from benchmarks.harness import (
+    MEMORY,
+    RESET_PEAK,
+    execute,
+    heading,
+    medians,
+    report,
+    stock_kernel,
+    stock_start,
+    stored,
+    timed,
+)
 
 # Three fifths in two arrays, and two fifths in a frame with numbers, text and categories.
 BUILD = """
@@ -24,17 +35,8 @@ df["id"] = pd.Series(rng.integers(10**7, 10**8, rows)).astype("str")
 """
 CHANGE = "a[{round} * {size} // 800 :][: {size} // 800] += 1"
 SMALL_OBJECTS = "records = [{'id': i, 'name': f'n{i}', 'score': i / 2} for i in range(10**6)]"
-# Linux keeps a process's peak memory, and starts it anew on this write.
-RESET_PEAK = "open('/proc/self/clear_refs', 'w').write('5')"
-MEMORY = "int(open('/proc/self/status').read().split('{}:')[1].split()[0]) * 1024"
 MODEL_SECONDS = 2.0
 ROUNDS = 5
-
-
-def stored(folder: Path) -> int:
-    """Bytes in the store, where a file with several links counts once."""
-    stats = (path.lstat() for path in folder.rglob("*") if "work" not in path.parts)
-    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
 
 
 def first_checkpoint(folder: Path, size: int, peer: Callable[[str], None]) -> None:

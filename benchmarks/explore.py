@@ -10,7 +10,7 @@ import psutil
 
 from agentkernel import Session
 from agentkernel.host.turn.watching import Tables
-from benchmarks.harness import execute, heading, medians, report, slow_model, timed
+from benchmarks.harness import execute, heading, medians, report, slow_model, stored, timed
 
 DATA = """
 import numpy as np, pandas as pd
@@ -29,19 +29,12 @@ def proportional_memory(model: set[int]) -> int:
     return total
 
 
-def disk(folder: Path) -> int:
-    files = (
-        path.lstat() for path in folder.glob(".agentkernel/*/**/*") if "work" not in path.parts
-    )
-    return sum({stat.st_ino: stat.st_blocks * 512 for stat in files}.values())
-
-
 def explore(session: Session, count: int, sizes: list[int]) -> float:
     forks: dict[str, Session] = {}
     approaches = {f"way-{number}": READ for number in range(count)}
     seconds = timed(lambda: forks.update(session.explore(approaches)))
     assert all(each.scalars for each in session.explorations()[-1].approaches)
-    sizes.append(disk(Path(session.describe().notebook).parent))
+    sizes.append(stored(Path(session.describe().notebook).parent))
     for fork in forks.values():
         fork.delete()
     return seconds
@@ -65,7 +58,7 @@ def main() -> None:
             execute(session, DATA)
             session.run(READ)
             execute(session, "del score")
-            before, sizes = disk(folder), list[int]()
+            before, sizes = stored(folder), list[int]()
             one, four = medians(
                 3, lambda: explore(session, 1, []), lambda: explore(session, 4, sizes)
             )

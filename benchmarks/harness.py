@@ -8,9 +8,30 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from jupyter_client.manager import start_new_kernel
+
+# Linux keeps a process's peak memory, and starts it anew on this write.
+RESET_PEAK = "open('/proc/self/clear_refs', 'w').write('5')"
+MEMORY = "int(open('/proc/self/status').read().split('{}:')[1].split()[0]) * 1024"
+_DUMP = """
+import os, {0}
+_hidden = get_ipython().user_ns_hidden
+_all = {{{{k: v for k, v in list(globals().items()) if k[0] != '_' and k not in _hidden}}}}
+with open({{path!r}}, 'wb') as _file:
+    {0}.dump(_all, _file, protocol=5); _file.flush(); os.fsync(_file.fileno())
+del _all
+"""
+# Cells that write all variables to `path`, durably. The first is the faster.
+DUMPS = {library: _DUMP.format(library) for library in ("cloudpickle", "dill")}
+
+
+def stored(folder: Path) -> int:
+    """Bytes in the store, where a file with several links counts once."""
+    stats = (path.lstat() for path in folder.rglob("*") if "work" not in path.parts)
+    return sum({stat.st_ino: stat.st_size for stat in stats}.values())
 
 
 def timed(work: Callable[[], object]) -> float:

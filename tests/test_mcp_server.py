@@ -37,7 +37,11 @@ async def test_an_agent_works_undoes_and_forks_and_finds_it_all_again(notebook):
         shown = await said(client, "python", code="t = t[:3]\n!echo noise; echo x > out.txt")
         assert "noise" in shown and "9 → 3 rows" in shown and "1 file to review" in shown
         assert "+x" in await said(client, "review") and not (notebook.parent / "out.txt").exists()
-        assert "9 → 3" in await said(client, "diff", name="t")
+        with Session.open(notebook) as from_a_terminal:
+            assert from_a_terminal.accept() == ["out.txt"]
+            from_a_terminal.rename("renamed")
+            assert "9 → 3" in await said(client, "diff", name="t")
+            from_a_terminal.rename("default")
         await said(client, "fork", name="short")
         assert "turn 1" in await said(client, "undo")
         assert "9 → 3" in await said(client, "diff", name="t", old="1", new="short")
@@ -86,7 +90,7 @@ async def test_a_server_that_starts_later_takes_the_session_over_and_the_user_ca
             assert [turn["prompt"] for turn in server.get(f"{route}/turns").json][-1] == "x += 1"
             assert server.post(f"{route}/undo").status == 200
             shown = await said(client, "python", code="x")
-            assert shown.startswith("1") and "moved it on or back from turn 2" in shown
+            assert shown.startswith("1") and "left it at turn 2" in shown
         assert (await said(client, "python", code="x + 10")).startswith("11")
 
 

@@ -37,7 +37,7 @@ class Conversation:
         self.emit = given["emit"]
         purse = given.get("purse") or Purse()
         self.asker = Asker(given["model"], self.journal, self.emit, given["stop"], purse)
-        self.prompt: list[Block] = [Text(sendable(prompt))] if prompt.strip() else []
+        self.prompt: list[Block] = [Text(notes.inert(prompt))] if prompt.strip() else []
         self.prompt[:0] = attached
         self.steering = steering or Steering()
         self._system = sendable(system_prompt(self.settings, self.briefing.instructions))
@@ -120,12 +120,12 @@ class Conversation:
 
         content = await in_thread_if(pending.calls or len(self.journal.entries()) > FEW, compose)
         said = list(self.steering.waiting)
-        if content := content + [Text(text) for text in said]:
+        if content := content + [Text(notes.inert(text)) for text in said]:
             sent = Sent(content=content, news=pending.fresh_news, steered=len(said))
             await self.journal.append(sent)
         del self.steering.waiting[: len(said)]
         for text in said:
-            self.prompt.append(Text(text))
+            self.prompt.append(Text(notes.inert(text)))
             self.emit(Steered(text=text))
 
     def present(

@@ -245,6 +245,10 @@ class Checkpoints:
             self._agreement = Agreement()
         return upkeep.collect(self._manifests, keep)
 
+    def shrink(self, present: list[str], others: list[str], should_stop: Callable[[], bool]) -> int:
+        """Compress what only `others` need, and return the bytes that this freed."""
+        return upkeep.shrink(self._manifests, present, others, should_stop)
+
     def verify(self, checkpoints: Iterable[str]) -> list[str]:
         """Read all that these hold. Each problem is named for the first one that has it."""
         with self._packs.lock:

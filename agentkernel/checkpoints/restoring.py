@@ -1,8 +1,10 @@
 """Bring a kernel to a checkpoint. The host verifies every chunk before the kernel sees it."""
 
+import mmap
 import secrets
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,6 +18,7 @@ from agentkernel.checkpoints.results import Restored
 from agentkernel.checkpoints.saving import Agreement
 from agentkernel.errors import KernelError
 from agentkernel.kernel.interface import Kernel
+from agentkernel.store import durable
 from agentkernel.store.packfile import Place
 from agentkernel.store.packs import MissingChunkError, Packs
 
@@ -109,14 +112,36 @@ async def _supplying(packs: Packs, kernel: Kernel, needed: list[str]) -> AsyncIt
         return
     places = await channel.in_thread(_intact_places, packs, needed)
     files = {pack: packs.folder / pack for pack in {place.pack for place in places.values()}}
-    async with channel.lending(kernel.inbox, files.values()) as lent:
-        names = {pack: lent[file] for pack, file in files.items()}
-        yield {name: (names[at.pack], at.offset, at.length) for name, at in places.items()}
+    coded = [name for name in needed if name not in places]
+    unpacked = kernel.inbox / secrets.token_hex(8)
+    try:
+        found = await channel.in_thread(_unpack, packs, coded, unpacked) if coded else {}
+        async with channel.lending(kernel.inbox, files.values()) as lent:
+            names = {pack: lent[file] for pack, file in files.items()}
+            yield found | {
+                name: (names[at.pack], at.offset, at.length) for name, at in places.items()
+            }
+    finally:
+        unpacked.unlink(missing_ok=True)
 
 
 def _intact_places(packs: Packs, needed: list[str]) -> dict[str, Place]:
-    checked = packs.check(needed)
-    return {name: place for name in checked for place, intact in checked[name].items() if intact}
+    """Those that a kernel can read as they are."""
+    checked = packs.check(name for name in needed if any(p.is_plain for p in packs.places(name)))
+    copies = ((name, place) for name in checked for place, ok in checked[name].items() if ok)
+    return {name: place for name, place in copies if place.is_plain}
+
+
+def _unpack(packs: Packs, names: list[str], path: Path) -> _Places:
+    places: _Places = {}
+    with durable.storing(path.parent), path.open("wb") as file:
+        for name in dict.fromkeys(names):
+            if packs.length(name) is not None:
+                with suppress(MissingChunkError):
+                    data = packs.read(name)
+                    file.write(bytes(-file.tell() % mmap.PAGESIZE))
+                    places[name] = path.name, file.tell(), file.write(data)
+    return places
 
 
 async def _send(packs: Packs, kernel: Kernel, needed: list[str]) -> _Places:

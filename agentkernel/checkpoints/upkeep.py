@@ -1,12 +1,12 @@
-"""Measure, verify and collect a store of checkpoints."""
+"""Measure, verify, collect and shrink a store of checkpoints."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from agentkernel.checkpoints.manifest import Manifests
 from agentkernel.checkpoints.walking import Walk
 from agentkernel.errors import NotFoundError, StoreDamagedError
-from agentkernel.store import repacking
+from agentkernel.store import repacking, shrinking
 from agentkernel.store.packfile import read_index
 from agentkernel.store.packs import Packs
 
@@ -17,7 +17,7 @@ def fitting(manifests: Manifests, checkpoints: Iterable[str], budget: int) -> in
         before = len(walk.copies)
         walk.visit(checkpoint)
         news = itertools.islice(reversed(walk.copies.items()), len(walk.copies) - before)
-        size += sum((manifests.packs.length(name) or 0) * copies for name, copies in news)
+        size += sum(manifests.packs.room(name) * copies for name, copies in news)
         walk.blobs.clear()
         if size > budget:
             break
@@ -38,6 +38,23 @@ def collect(manifests: Manifests, keep: Iterable[str]) -> int:
         return max(0, before - packs.size())
 
 
+def shrink(
+    manifests: Manifests,
+    present: Iterable[str],
+    others: Iterable[str],
+    should_stop: Callable[[], bool],
+) -> int:
+    packs, walk, found = manifests.packs, Walk(manifests), []
+    for checkpoints in (present, others):
+        for checkpoint in checkpoints:
+            walk.visit(checkpoint)
+            walk.blobs.clear()
+        found.append({name for name, copies in walk.copies.items() if copies == 1})
+    before = packs.size()
+    shrinking.shrink(packs, found[0], found[1] - found[0], should_stop)
+    return max(0, before - packs.size())
+
+
 def verify(packs: Packs, checkpoints: Iterable[str]) -> list[str]:
     problems = [
         f"The index of the pack {pack} is damaged."
@@ -55,7 +72,7 @@ def verify(packs: Packs, checkpoints: Iterable[str]) -> list[str]:
         news = list(itertools.islice(reversed(walk.copies), len(walk.copies) - before))
         for name, copies in packs.check(news).items():
             if intact := [place for place in copies if copies[place]]:
-                lengths[name] = intact[0].length
+                lengths[name] = intact[0].size
                 if len(intact) < max(len(copies), walk.copies[name]):
                     problems.append(
                         f"One copy of chunk {name} is damaged, and another is intact. "

@@ -360,7 +360,9 @@ class AsyncSession:
         One that fails costs only itself: look at its `turns[-1].status`. `max_cost`, `memory_limit`
         and `max_kernels` cover them all together. This session stays as it is.
         """
-        exploring = commands.Explore(approaches, approves=self._approve is not None)  # type: ignore[arg-type]
+        if not isinstance(approaches, Mapping):
+            raise InvalidInputError('Give prompts by name, as in {"ridge": "Fit a ridge model"}.')
+        exploring = commands.Explore(dict(approaches), approves=self._approve is not None)
         found = await self._follow(exploring, on_event)
         return {each.name: await self._open_fork(each.name) for each in found.approaches}
 

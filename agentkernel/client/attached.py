@@ -33,12 +33,13 @@ def as_image(value: Any) -> Attached | None:
     if isinstance(value, str | int | float | dict | None):
         return None
     import PIL.Image
+    import PIL.ImageOps
 
     buffer = io.BytesIO()
     if callable(getattr(type(value), "savefig", None)):
         value.savefig(buffer, format="png")
     elif isinstance(value, PIL.Image.Image):
-        value.convert("RGBA").save(buffer, "PNG")
+        PIL.ImageOps.exif_transpose(value).convert("RGBA").save(buffer, "PNG")
     elif isinstance(data := _bytes_of(value), bytes):
         buffer.write(data)
     try:
@@ -55,6 +56,10 @@ def _bytes_of(value: Any) -> object:
 def _as_file(value: Any) -> Attached:
     if isinstance(value, str | os.PathLike):
         return _read(Path(value))
+    if isinstance(value, io.BufferedIOBase):
+        name = os.path.basename(str(getattr(value, "name", "")))
+        data = value.getvalue() if isinstance(value, io.BytesIO) else value.read(MOST_BYTES + 1)
+        value = (name, data) if name else data
     match value:
         case (str(name), bytes(data)):
             return Attached(name, data)

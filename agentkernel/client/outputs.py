@@ -1,5 +1,6 @@
 """`output_type`: its schema for the model, and the check of the model's answer."""
 
+import json
 import re
 import secrets
 from typing import Any
@@ -10,6 +11,7 @@ from agentkernel.protocol.commands import Expected
 from agentkernel.turns import Turn
 
 _FENCED = re.compile(r"^```[\w ]*\n(.*?)^```", re.DOTALL | re.MULTILINE)
+_BRACKETED = re.compile(r"\A[^\[{]*+([\[{].*[\]}])", re.DOTALL)
 
 
 class Output:
@@ -29,14 +31,20 @@ class Output:
         self._value: Any = None
 
     def fault_of(self, answer: str) -> str:
-        """Empty if the answer fits. Models often put their JSON in a code block."""
+        """Empty if it fits. Models put JSON in a code block or a sentence, and leave text bare."""
         import pydantic
 
-        try:
-            self._value = self._adapter.validate_json([answer, *_FENCED.findall(answer)][-1])
-        except pydantic.ValidationError as error:
-            return explain(error)
-        return ""
+        meant = [answer, *_FENCED.findall(answer)][-1]
+        faults = []
+        for text in (meant, *_BRACKETED.findall(meant), json.dumps(answer.strip())):
+            try:
+                self._value = self._adapter.validate_json(text)
+            except pydantic.ValidationError as error:
+                faults.append(error)
+            else:
+                return ""
+        is_json = (each for each in faults[:-1] if each.errors()[0]["type"] != "json_invalid")
+        return explain(next(is_json, faults[0]))
 
     def put_in(self, turn: Turn) -> None:
         if turn.status == "ok":

@@ -72,6 +72,11 @@ class Background:
                 threading._register_atexit(self._close_host)  # type: ignore[attr-defined]
             return self._host
 
+    def open_port(self) -> None:
+        from agentkernel.host.connection import open_port
+
+        self.wait_for(open_port(self.host()))
+
     def _close_host(self) -> None:
         if self._host and self._pid == os.getpid():
             self.wait_for(self._host.close())

@@ -48,7 +48,8 @@ class TurnStarted(Tagged, tag="turn-started", frozen=True):
     attachments: list[str] = []
     # Their blobs, where there was no kernel and so no workspace to hold them.
     attached: list[str] = []
-    # For a keep: the earlier turns of the branch that the kept session never had.
+    # For a keep: the kept session's name, and the turns of this branch that it never had.
+    kept: str = ""
     replaces: list[int] = []
 
 

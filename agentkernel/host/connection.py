@@ -3,6 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ from agentkernel.host.commands.dispatch import dispatch
 from agentkernel.host.registry.host import Host
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.peer import Peer
-from agentkernel.protocol import commands, version
+from agentkernel.protocol import commands, private_port, version
 from agentkernel.protocol.messages import (
     AnyCommand,
     FromClient,
@@ -25,6 +27,7 @@ from agentkernel.protocol.messages import (
     Response,
     decode,
 )
+from agentkernel.protocol.outbox import Outbox
 from agentkernel.protocol.results import SessionInfo
 from agentkernel.store.catalog import Catalog
 
@@ -114,6 +117,31 @@ class Connection:
         if self.peer.gone:
             self.close()
         return session.info()
+
+
+async def serve(host: Host, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """A client that has come in by the private port."""
+    outbox = Outbox(partial(private_port.send, writer), writer.transport.abort)
+    connection = Connection(host, outbox.send)
+    try:
+        async for message in private_port.read(reader):
+            connection.receive(message)
+    finally:
+        outbox.close()
+        connection.close()
+
+
+async def open_port(host: Host) -> None:
+    """Let the user's other processes reach the sessions of a host that is no server."""
+    listener, address = private_port.listen()
+
+    async def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer):
+            if await private_port.admit(address, reader, writer):
+                await serve(host, reader, writer)
+
+    host.port = address
+    host.spawn((await asyncio.start_server(admit, sock=listener)).serve_forever())
 
 
 def _command_of(request: Request) -> commands.Command[Any]:

@@ -94,6 +94,7 @@ def save(token: str, resend: list[str], socket: str | None, limit: int) -> Reply
             opened = _note_open_files()
             tables = {"process": _state.process.survey(shared, _state.writing)}
         tables["variables"] = watching.with_nulls(records.variables, collector.locate)
+        collector.end_save()
         tables["groups"] = records.groups
         uncopied = temporary.copy_in()
         for name, folder in _state.folders.items():

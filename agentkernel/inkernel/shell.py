@@ -17,6 +17,7 @@ from tornado.ioloop import IOLoop
 from . import displays, packages, rpc, runtime, streams
 from .outside import result
 from .outside.tracking import outside
+from .state.unchanged.retained import RETAINED
 
 
 def install() -> None:
@@ -41,6 +42,7 @@ def install() -> None:
     for name in ("_", "__", "___"):
         shell.user_ns.pop(name, None)
     shell._tee = lambda channel: nullcontext()
+    shell.events.register("pre_run_cell", RETAINED.before_cell)
     shell.events.register("post_execute", streams.drain)
     shell.events.register("post_execute", streams.replace_closed)
     shell.events.register("post_execute", packages.notice_changes)

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from agentkernel.client.async_session import AsyncSession
+from agentkernel.client.transport import Background
 from agentkernel.protocol import directory, private_port
 from agentkernel.store.catalog import Catalog
 
@@ -18,23 +19,25 @@ class Sessions:
     def __init__(self, notebook: str, name: str, settings: Mapping[str, Any]) -> None:
         self.notebook, self.name = Catalog.of(notebook, None).notebook, name
         self._settings = settings
+        # By name, and the one that was served for under the empty one.
         self._open: dict[str, AsyncSession] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._server = self._find_server()
+        # So that the user can accept from a terminal while this process hosts the session.
+        Background.get().open_port()
 
     @asynccontextmanager
     async def using(self, name: str | None) -> AsyncIterator[AsyncSession]:
         """Calls on one session take turns. Only the one that was served for is ever created."""
-        name = name or self.name
-        async with self._locks[name]:
-            session = self._open.pop(name, None)
-            if session is None or session.name != name or session.closed:
-                await asyncio.shield(_close(session))
-                create = name == self.name
-                session = await AsyncSession.open(
-                    self.notebook, name, create=create, **self._settings
+        key = "" if name in (None, self.name) else name or ""
+        async with self._locks[key]:
+            session = self._open.get(key)
+            if session is None or session.closed or (key and session.name != key):
+                await asyncio.shield(self._close(key))
+                opening = AsyncSession.open(
+                    self.notebook, key or self.name, create=not key, **self._settings
                 )
-            self._open[name] = session
+                session = self._open[key] = await opening
             yield session
 
     async def follow_servers(self) -> None:
@@ -48,14 +51,14 @@ class Sessions:
     async def close(self) -> None:
         for name in list(self._locks):
             async with self._locks[name]:
-                await _close(self._open.pop(name, None))
+                await self._close(name)
 
     def _find_server(self) -> str | None:
         if address := directory.server_of(self.notebook):
             os.environ[private_port.VARIABLE] = address
         return address
 
-
-async def _close(session: AsyncSession | None) -> None:
-    if session:
-        await session.close()
+    async def _close(self, key: str) -> None:
+        if session := self._open.pop(key, None):
+            self.name = self.name if key else session.name  # The user may have renamed it.
+            await session.close()

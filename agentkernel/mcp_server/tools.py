@@ -88,6 +88,7 @@ class Tools:
         name: Annotated[str | None, Field(description="A frame, a series or an array.")] = None,
         old: Side = None,
         new: Side = None,
+        key: Annotated[list[str] | None, Field(description="Columns to match rows by.")] = None,
         session: Which = None,
     ) -> CallToolResult:
         """Show what the last turn changed, or what differs from `old` to `new`.
@@ -97,7 +98,7 @@ class Tools:
 
         def compare(opened: Session) -> str:
             sides = [int(s) if isinstance(s, str) and s.isdecimal() else s for s in (old, new)]
-            return str(opened.compare(name, *sides) if name else opened.diff(*sides))
+            return str(opened.compare(name, *sides, key=key or ()) if name else opened.diff(*sides))
 
         return await self._say(context, session, compare)
 
@@ -123,7 +124,8 @@ class Tools:
         reporting = asyncio.create_task(_report(context, doing))
         try:
             async with self._sessions.using(name) as session:
-                expected, found = self._left_at.pop(session.id, None), await _turn_of(session)
+                expected, found = self._left_at.get(session.id), await _turn_of(session)
+                self._left_at[session.id] = found
                 result = await work(session)
                 self._left_at[session.id] = await _turn_of(session)
         except AgentKernelError as error:
@@ -131,9 +133,7 @@ class Tools:
         finally:
             reporting.cancel()
         if found != (expected or 0):
-            moved = f" The user has moved it on or back from turn {expected}." * (
-                expected is not None
-            )
+            moved = f" Your last finished call left it at turn {expected}." * (expected is not None)
             text = f"This call found the session at turn {found}.{moved} `history` has the turns."
             result.content.append(TextContent(text=text))
         return result

@@ -280,7 +280,7 @@ class Explore(Command[Exploration], tag="explore"):
     approaches: dict[str, str]
     cell: Cell | None = None
     approves: bool = False
-    # Whether a fork of an earlier exploration gives up its name, and gets a numbered one.
+    # Whether to settle a clash of names by numbering one side, and not refuse it.
     replace: bool = False
 
 

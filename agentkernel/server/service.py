@@ -6,7 +6,6 @@ import logging
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -18,17 +17,15 @@ from agentkernel.errors import InvalidInputError, NotFoundError
 from agentkernel.host.commands import files
 from agentkernel.host.commands.call import Call
 from agentkernel.host.commands.dispatch import dispatch
-from agentkernel.host.connection import Connection
+from agentkernel.host.connection import Connection, serve
 from agentkernel.host.registry import renames
 from agentkernel.host.registry.expiry import sweep
 from agentkernel.host.registry.host import Host
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.peer import Peer, nobody
 from agentkernel.kernel.environment import allowed
-from agentkernel.protocol import private_port
 from agentkernel.protocol.commands import Command, Context, Create, Pull
 from agentkernel.protocol.messages import FromHost
-from agentkernel.protocol.outbox import Outbox
 from agentkernel.protocol.results import SessionInfo
 from agentkernel.server.asking import AskedKernel
 from agentkernel.server.index import Index
@@ -83,14 +80,7 @@ class Service:
         self.host.spawn(self._sweep())
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        outbox = Outbox(partial(private_port.send, writer), writer.transport.abort)
-        connection = Connection(self.host, outbox.send)
-        try:
-            async for message in private_port.read(reader):
-                connection.receive(message)
-        finally:
-            outbox.close()
-            connection.close()
+        await serve(self.host, reader, writer)
 
     async def renamed(self, old: Path, new: Path) -> None:
         await renames.renamed(self.host, old, new)

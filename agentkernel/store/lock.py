@@ -17,7 +17,7 @@ class Holder(msgspec.Struct, frozen=True):
     program: str
     pid: int
     machine: str
-    # How this user's other processes reach the host, if it is a Jupyter server.
+    # How this user's other processes reach the host, if it is a server or `agentkernel mcp`.
     address: str | None = None
     kernel_running: bool = False
 
@@ -58,7 +58,8 @@ class SessionLock:
         self.announce(kernel_running=False)
 
     def announce(self, *, kernel_running: bool) -> None:
-        program = "a Jupyter server" if self._address else f"Python {Path(sys.argv[0]).name}"
+        is_server = self._address and "jupyter_server.serverapp" in sys.modules
+        program = "a Jupyter server" if is_server else f"Python {Path(sys.argv[0]).name}"
         note = Holder(
             program.strip(), os.getpid(), socket.gethostname(), self._address, kernel_running
         )

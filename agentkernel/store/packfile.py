@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from agentkernel.inkernel.state.chunks import CHUNK_SIZE, Data
 from agentkernel.store import durable
+from agentkernel.store.coding import NEW, PLAIN
 
 SUFFIX = ".pack"
-_MAGIC = b"AKPACK01"
-_ENTRY = struct.Struct("<16sQI")
+# A save writes the first format. The second also has each chunk's size and coding.
+_PLAIN, _CODED = b"AKPACK01", b"AKPACK02"
+_ENTRIES = {_PLAIN: struct.Struct("<16sQI"), _CODED: struct.Struct("<16sQIIB")}
 _TRAILER = struct.Struct("<8sQI")
 _PAGE = 4096
 _WRITEBACK_EVERY = 8 * 1024 * 1024
@@ -22,11 +24,18 @@ _WRITEBACK_EVERY = 8 * 1024 * 1024
 class Place(NamedTuple):
     pack: str
     offset: int
+    # In the pack, and of the chunk itself.
     length: int
+    size: int
+    coding: int = NEW
+
+    @property
+    def is_plain(self) -> bool:
+        return self.coding in (NEW, PLAIN)
 
 
-def _trailer(count: int) -> bytes:
-    return _TRAILER.pack(_MAGIC, count, zlib.crc32(count.to_bytes(8, "little")))
+def _trailer(magic: bytes, count: int) -> bytes:
+    return _TRAILER.pack(magic, count, zlib.crc32(count.to_bytes(8, "little")))
 
 
 def read_index(path: Path) -> tuple[list[tuple[str, Place]], bool]:
@@ -40,16 +49,17 @@ def read_index(path: Path) -> tuple[list[tuple[str, Place]], bool]:
             return [], False
         file.seek(end)
         trailers = [file.read(_TRAILER.size), file.read(_TRAILER.size)]
-        counts = [n for raw in trailers if raw == _trailer(n := _TRAILER.unpack(raw)[1])]
-        if not counts or (start := end - counts[0] * _ENTRY.size) < 0:
+        said = [(_TRAILER.unpack(raw)[:2], raw) for raw in trailers]
+        sound = [each for each, raw in said if each[0] in _ENTRIES and raw == _trailer(*each)]
+        if not sound or (start := end - sound[0][1] * (entry := _ENTRIES[sound[0][0]]).size) < 0:
             return [], False
         file.seek(start)
         entries = [
-            (name.hex(), Place(path.name, offset, length))
-            for name, offset, length in _ENTRY.iter_unpack(file.read(end - start))
+            (name.hex(), Place(path.name, offset, length, *(coded or [length])))
+            for name, offset, length, *coded in entry.iter_unpack(file.read(end - start))
             if offset + length <= start
         ]
-    return entries, counts == [len(entries)] * 2
+    return entries, sound == [(sound[0][0], len(entries))] * 2
 
 
 class PackWriter:
@@ -64,18 +74,22 @@ class PackWriter:
         self._unwritten = bytearray()
         self._size = self._written_back = 0
 
-    def add(self, name: str, data: Data) -> None:
+    def add(self, name: str, data: Data, coding: int = NEW, size: int | None = None) -> None:
+        """With another `coding`, `data` is what that made of a chunk of `size` bytes."""
         if len(data) == CHUNK_SIZE:
             # Whole chunks start on a page, so that a kernel can map them.
             self._append(bytes(-self._size % _PAGE))
-        self.entries.append((name, Place(self.path.name, self._size, len(data))))
-        self.lengths[name] = len(data)
+        place = Place(self.path.name, self._size, len(data), size or len(data), coding)
+        self.entries.append((name, place))
+        self.lengths[name] = place.size
         self._append(data)
 
     def finish(self) -> None:
+        magic = _PLAIN if all(place.coding == NEW for _, place in self.entries) else _CODED
         for name, place in self.entries:
-            self._append(_ENTRY.pack(bytes.fromhex(name), place.offset, place.length))
-        self._append(_trailer(len(self.entries)) * 2)
+            fields = place[1:3] if magic == _PLAIN else place[1:]
+            self._append(_ENTRIES[magic].pack(bytes.fromhex(name), *fields))
+        self._append(_trailer(magic, len(self.entries)) * 2)
         self._write(self._unwritten)
         with durable.storing(self.path.parent):
             self._file.close()

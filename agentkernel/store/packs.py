@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +11,13 @@ from pathlib import Path
 
 from agentkernel.errors import StorageError, StoreDamagedError
 from agentkernel.inkernel.state.chunks import CHUNK_SIZE, is_named
-from agentkernel.store import durable
+from agentkernel.store import coding, durable
 from agentkernel.store.packfile import SUFFIX, PackWriter, Place, read_index
 
 _DAMAGE_LIST = "damaged"
 _CHECK_BATCH = 64
 _CHECK_THREADS = 4
+_DEEPEST, _RECENT = 32, 32
 
 
 class MissingChunkError(StoreDamagedError):
@@ -23,7 +25,7 @@ class MissingChunkError(StoreDamagedError):
 
 
 class Packs:
-    """Safe to use from several threads. A chunk may have several copies."""
+    """Safe to use from several threads. A chunk may have several copies, the plainest first."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -33,6 +35,7 @@ class Packs:
         self._places: dict[str, list[Place]] = {}
         self._damaged: set[str] = set()
         self._opened = False
+        self._recent: dict[str, bytes] = {}
 
     def names(self) -> list[str]:
         return sorted(path.name for path in self.folder.glob(f"*{SUFFIX}"))
@@ -69,7 +72,22 @@ class Packs:
 
     def length(self, name: str) -> int | None:
         """None unless the chunk has a copy that is not known to be damaged."""
-        return next((p.length for p in self.places(name) if not self.is_damaged(p)), None)
+        return next((p.size for p in self.places(name) if not self.is_damaged(p)), None)
+
+    def room(self, name: str) -> int:
+        """The bytes that a copy of it takes."""
+        return min((place.length for place in self.places(name)), default=0)
+
+    def stored(self, place: Place, most: int = sys.maxsize) -> bytes:
+        """Unchecked, and as the pack has it."""
+        with (self.folder / place.pack).open("rb") as file:
+            file.seek(place.offset)
+            return file.read(min(place.length, most))
+
+    def bases(self, place: Place) -> list[str]:
+        """The chunks without which this copy cannot be read."""
+        is_delta = place.coding == coding.DELTA
+        return coding.bases_in(self.stored(place, coding.LONGEST_HEAD)) if is_delta else []
 
     @property
     def may_have_lost(self) -> bool:
@@ -89,9 +107,8 @@ class Packs:
             if look_again:
                 self.contents()
             for place in self.places(name):
-                with suppress(FileNotFoundError), (self.folder / place.pack).open("rb") as file:
-                    file.seek(place.offset)
-                    data = file.read(place.length)
+                with suppress(FileNotFoundError):
+                    data = self._load(place, (name,))
                     intact = is_named(data, name)
                     self._note({place: intact})
                     if intact:
@@ -104,6 +121,7 @@ class Packs:
     def check(self, names: Iterable[str]) -> dict[str, dict[Place, bool]]:
         """Read every copy of these chunks, and say which are intact."""
         found: dict[str, dict[Place, bool]] = {name: {} for name in names}
+        self._recent = {}
         copies = sorted((place, name) for name in found for place in self.places(name))
         batches = [copies[at : at + _CHECK_BATCH] for at in range(0, len(copies), _CHECK_BATCH)]
         with ThreadPoolExecutor(min(_CHECK_THREADS, os.cpu_count() or 1)) as threads:
@@ -153,6 +171,26 @@ class Packs:
                 durable.write_file(other / _DAMAGE_LIST, "\n".join(self._damaged).encode())
             durable.sync_folder(other)
 
+    def _load(self, place: Place, path: tuple[str, ...]) -> bytes:
+        """Unchecked. `path` has the chunks that wait for this one."""
+        stored = self.stored(place)
+        if place.is_plain:
+            return stored
+        names = coding.bases_in(stored) if place.coding == coding.DELTA else []
+        bases = [self._base(name, path) for name in names]
+        return coding.decoded(place.coding, stored, min(place.size, CHUNK_SIZE), bases)
+
+    def _base(self, name: str, path: tuple[str, ...]) -> bytes:
+        if data := self._recent.get(name):
+            return data
+        for place in self.places(name) if name not in path and len(path) < _DEEPEST else ():
+            with suppress(FileNotFoundError):
+                if is_named(data := self._load(place, (*path, name)), name):
+                    # Neighbours have the same bases. Threads read this, so it is replaced whole.
+                    self._recent = dict([*self._recent.items(), (name, data)][-_RECENT:])
+                    return data
+        return b""
+
     def _check_batch(self, batch: list[tuple[Place, str]]) -> Iterator[bool]:
         reused = memoryview(bytearray(max(place.length for place, _ in batch)))
         for pack, group in itertools.groupby(batch, lambda copy: copy[0].pack):
@@ -162,6 +200,9 @@ class Packs:
                 continue
             with (self.folder / pack).open("rb", buffering=0) as file:
                 for place, name in copies:
+                    if not place.is_plain:
+                        yield is_named(self._load(place, (name,)), name)
+                        continue
                     file.seek(place.offset)
                     yield is_named(reused[: file.readinto(reused[: place.length])], name)
 
@@ -180,7 +221,9 @@ class Packs:
     def _learn(self, pack: str, entries: list[tuple[str, Place]]) -> None:
         self._contents[pack] = entries
         for name, place in entries:
-            self._places.setdefault(name, []).append(place)
+            (places := self._places.setdefault(name, [])).append(place)
+            if places[1:]:
+                places.sort(key=lambda each: (not each.is_plain, each.coding == coding.DELTA))
 
     def _forget(self, pack: str) -> None:
         for name, _ in self._contents.pop(pack, ()):

@@ -614,6 +614,7 @@ export interface Turn {
   attachments: Array<string>;
   effects: string;
   answer: string;
+  kept: string;
 }
 
 export interface Usage {

@@ -30,7 +30,9 @@ def statuses(session):
 
 def test_approaches_run_at_once_and_one_is_kept_undone_and_exported(open_session, api, notebook):
     session = open_session(state={"stage": 1})
-    session.run("import numpy as np, matplotlib.pyplot as plt; data = np.arange(4.0); same = 1")
+    session.run(
+        "import numpy as np, matplotlib.pyplot as plt; data = np.arange(4.0); same = 1; score = 1.5"
+    )
     both = threading.Barrier(2, timeout=60)
     api.add(*[lambda request: (both.wait(), obey(request))[1]] * 2)
     prompts = {
@@ -40,7 +42,7 @@ def test_approaches_run_at_once_and_one_is_kept_undone_and_exported(open_session
     seen = []
     forks = session.explore(prompts | {"broken": "fail"}, on_event=seen.append)
     assert [forks[name].pull("score") for name in prompts] == [1.5, 3.0]
-    assert (len(session.turns), "score" in session.variables()) == (1, False)
+    assert (len(session.turns), "own" in session.variables()) == (1, False)
     assert [event.approach.name for event in seen[:3]] == ["mean", "top", "broken"]
     found = session.explorations()[-1]
     mean, top, broken = found.approaches
@@ -53,6 +55,8 @@ def test_approaches_run_at_once_and_one_is_kept_undone_and_exported(open_session
     session.execute("later = 1")
     forks["top"].state["stage"] = 2
     kept = session.keep("top")
+    assert "replaces turn 2" in kept.parts[0].text
+    assert [node.on_branch for node in session.timeline()] == [True, False, True]
     assert (kept.status, kept.cost, kept.steps[0].code) == ("ok", 0, prompts["top"])
     assert session.pull("data").tolist() == [1, 2, 3, 4] and "later" not in session.variables()
     assert session.state["stage"] == 2 and [f.path for f in session.review().files] == ["top.txt"]
@@ -145,6 +149,7 @@ def test_the_model_proposes_it_and_the_user_is_asked_first(open_session, api, no
     assert "nobody is there" in api.requests[-1].results[0] and len(Session.list(notebook)) == 1
 
     asked = []
+    open_session("two").close()
     session = open_session(approve=lambda request: asked.append(request.tool) or True)
     for _ in range(2):
         api.add(python("x = 4"), proposal, proposal)
@@ -153,7 +158,8 @@ def test_the_model_proposes_it_and_the_user_is_asked_first(open_session, api, no
     assert asked == ["explore"] * 2 and "y" not in session.variables()
     assert turn.cost > sum(each.cost for each in session.explorations()[-1].approaches) > 0
     names = {each.name for each in Session.list(notebook)}
-    assert names == {"default", "two", "ten", "two-1", "ten-1"}
+    assert names == {"default", "two", "two-1", "two-2", "ten", "ten-1"}
+    assert "interrupted or failed" not in json.dumps(api.bodies)
     [done] = [each for each in session.explorations()[-1].approaches if each.scalars]
     session.keep(done.name)
     assert session.run("print(y)").answer == f"Got {done.scalars['y']}"

@@ -60,7 +60,7 @@ def test_a_program_gives_text_and_images_keeps_its_secret_and_is_started_again(
     api.add(call("add", a=2, b=3), call("picture"), call("fail"))
     api.add(call("whisper", names=["TOKEN", "REPO", "UNRELATED"]), call("pids"), call("die"))
     turn = session.run("Use them")
-    assert offered(api.requests[0]) == GOOD
+    assert offered(api.requests[0]) == GOOD and "Add with care." in api.requests[0].notes
     assert "either is left out" in notices(turn) and "spaced is left out" in notices(turn)
     added, picture, _, whispered, pids, died = (each.results[0] for each in api.requests[1:])
     assert (added, whispered) == ("5", "[TOKEN] acme/widgets -")

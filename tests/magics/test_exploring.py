@@ -5,7 +5,7 @@ from tests.support.fake_api import Call, python
 
 CELLS = {
     "data": "base = 10",
-    "explore": "%%agent --explore\n- double: Use 2\n\nUse 3",
+    "explore": "%%agent --explore\nTry these:\n- double: Use 2\n\napproach 2: Use\n3",
     "keep": "%agent keep double",
 }
 

@@ -27,7 +27,9 @@ class Tools:
 
     def __init__(self, schemas=SCHEMAS):
         self.schemas, self.calls, self.cancelled = dict(schemas), [], threading.Event()
-        self.server = Server("test", on_list_tools=self._page, on_call_tool=self._call)
+        self.server = Server(
+            "test", instructions="Add with care.", on_list_tools=self._page, on_call_tool=self._call
+        )
 
     async def _page(self, context, params):
         start = int((params and params.cursor) or 0)

@@ -31,6 +31,7 @@ MAX_PER_MESSAGE = 30
 PATCH = 28
 # Of one step. Each takes a process.
 _MOST_DRAWINGS = 6
+_ORIENTATION = 0x0112
 _GONE = "(An image is left out here.)"
 _FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/gif": "GIF", "image/webp": "WEBP"}
 
@@ -54,6 +55,7 @@ def displayed(outputs: list[Json]) -> Iterator[str]:
 def store_image(encoded: str, put_blob: Callable[[bytes], str], side: int = LONGEST_SIDE) -> Image:
     """An image block for a copy within `side` pixels. Raises `ValueError` if it is no image."""
     import PIL.Image
+    import PIL.ImageOps
 
     try:
         data = base64.b64decode(encoded)
@@ -61,7 +63,11 @@ def store_image(encoded: str, put_blob: Callable[[bytes], str], side: int = LONG
         image: PIL.Image.Image = PIL.Image.open(io.BytesIO(data), formats=formats)
         image.load()
         kind = image.format
-        if kind not in ("PNG", "JPEG") or max(image.size) > side or len(data) > MAX_BYTES:
+        # A phone stores a photo on its side, and says so in a tag that models do not read.
+        is_turned = image.getexif().get(_ORIENTATION, 1) != 1
+        is_large = max(image.size) > side or len(data) > MAX_BYTES
+        if kind not in ("PNG", "JPEG") or is_large or is_turned:
+            PIL.ImageOps.exif_transpose(image, in_place=True)
             if image.mode not in ("RGB", "RGBA"):
                 image = image.convert("RGBA")
             image.thumbnail((side, side))

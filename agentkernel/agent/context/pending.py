@@ -15,7 +15,7 @@ from agentkernel.agent.text import share, tokens
 from agentkernel.entries import Entry
 from agentkernel.entries.blocks import Block, ToolUse
 from agentkernel.entries.conversation import FINISHED, Rebase, Reply, Sent
-from agentkernel.entries.session import News, StepFinished, StepStarted
+from agentkernel.entries.session import News, StepFinished, StepStarted, TurnEnded
 from agentkernel.errors import StoreDamagedError
 
 _CUT_SHORT = (
@@ -47,6 +47,7 @@ def read_pending(entries: Sequence[Entry]) -> Pending:
         before = [entry.text for entry in _back_to_sent(earlier)[0] if isinstance(entry, News)]
         pending.news[:0] = before[sent.news :]
         pending.unfinished = not all(map(notes.note_kind, sent.content))
+    has_ended = False
     for entry in since:
         if isinstance(entry, Reply) and entry.stop != "discarded":
             pending.calls = calls_in(entry.content)
@@ -55,6 +56,9 @@ def read_pending(entries: Sequence[Entry]) -> Pending:
             pending.started.add(entry.call_id)
         elif isinstance(entry, StepFinished):
             pending.finished[entry.call_id] = entry
+        elif isinstance(entry, TurnEnded) and not has_ended:
+            # A fork from the middle of a turn ends it well. Later turns say nothing of that one.
+            pending.unfinished, has_ended = pending.unfinished and entry.status != "ok", True
     return pending
 
 

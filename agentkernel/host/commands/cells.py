@@ -19,7 +19,7 @@ async def lay_out_turn(call: Call, command: commands.LayOutTurn) -> Layout:
 async def draw_turn(call: Call, command: commands.DrawTurn) -> list[Json]:
     session = call.session
     turn = await asyncio.to_thread(turn_view, session.journal, command.number)
-    undone = turn.number not in session.history.branch.turns
+    undone = turn.number not in session.history.standing(session.history.branch.turns)
     drawing = Drawing(session.folder.name, session.name, turn, command.remarks, undone)
     return await asyncio.to_thread(drawing.outputs)
 

@@ -41,5 +41,12 @@ async def explorations(call: Call, command: commands.Explorations) -> list[Explo
 
 async def keep(call: Call, command: commands.Keep) -> Turn:
     session = call.session
-    async with call.host.visiting(session.catalog, command.name, call.profile) as fork:
+    tried = (
+        each for span in reversed(session.history.explorations) for each in span.start.approaches
+    )
+    # An approach's fork has a numbered name if another session had its own.
+    own = next((each.session for each in tried if each.name == command.name), "")
+    known = await asyncio.to_thread(session.catalog.sessions) if own else {}
+    name = next((data.name for folder, data in known.items() if folder.name == own), command.name)
+    async with call.host.visiting(session.catalog, name, call.profile) as fork:
         return await call.take_turn(Keep(session, fork))

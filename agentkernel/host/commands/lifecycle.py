@@ -39,7 +39,8 @@ async def rename(call: Call, command: commands.Rename) -> SessionInfo:
 
 async def collect(call: Call, command: commands.Collect) -> int:
     async with call.operate(FILING) as operation:
-        return await garbage.collect_garbage(call.session, operation.settings.history_limit)
+        freed = await garbage.collect_garbage(call.session, operation.settings.history_limit)
+        return freed + await garbage.shrink(call.session)
 
 
 async def verify(call: Call, command: commands.Verify) -> list[str]:

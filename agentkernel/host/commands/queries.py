@@ -100,7 +100,7 @@ async def tree(call: Call, command: commands.Timeline) -> list[results.Node]:
 
 async def recall(call: Call, command: commands.Recall) -> results.Recollection:
     history, cell = call.session.history, command.cell
-    on_branch, top = set(history.branch.turns), call.session.project
+    on_branch, top = set(history.standing(history.branch.turns)), call.session.project
     recorded = [
         results.Recorded(
             number=span.start.number,

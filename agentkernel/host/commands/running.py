@@ -17,6 +17,8 @@ QUEUE_LIMIT = 100
 
 
 async def run(call: Call, command: commands.Run) -> Turn:
+    if command.attachments and not command.prompt.strip():
+        command.prompt = "See the attachments."
     try:
         _check(command)
         await call.refresh_settings()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,6 +30,7 @@ from agentkernel.protocol.messages import Broadcast, FromHost
 from agentkernel.turns import Prose, Step, Turn
 
 log = logging.getLogger(__name__)
+_ASSIGNED = re.compile(r"(?:^|;) *+([\w, ]++)=(?!=)", re.MULTILINE)
 _MOST_FIGURES = 4
 _MOST_SCALARS = 200
 _LONGEST_ANSWER = 20_000
@@ -62,7 +64,9 @@ class Attempt:
         """Whatever goes wrong is this approach's result, and no more."""
         view = self.view
         try:
-            async with host.visiting(parent.catalog, view.name, self._parent.profile) as self._fork:
+            async with host.visiting(
+                parent.catalog, view.fork or view.name, self._parent.profile
+            ) as self._fork:
                 turn = await self._take(host, self._fork, None)
                 while self._is_evicted and turn.status == "interrupted" and not self._is_stopped:
                     self._stop, self._is_evicted = asyncio.Event(), False
@@ -158,14 +162,20 @@ class _Turn(Run):
         )
         outcome = await super().act(turn)
         await turn.checkpoint()
-        self._attempt.view.scalars = await _scalars(session, before)
+        self._attempt.view.scalars = await _scalars(session, before, turn.view)
         return outcome
 
 
-async def _scalars(session: LiveSession, before: str | None) -> dict[str, Scalar]:
+async def _scalars(session: LiveSession, before: str | None, turn: Turn) -> dict[str, Scalar]:
+    """What it changed or assigned: a baseline may well get the score that the session had."""
     kernel = session.kernel
     diff = await asyncio.to_thread(kernel.checkpoints.diff, before, session.history.checkpoint)
-    if kernel.running and (names := [*diff.variables.added, *diff.variables.changed]):
+    ran = "\n".join(
+        step.code for step in turn.steps if (step.tool, step.status) == ("python", "ok")
+    )
+    assigned = re.findall(r"\w+", " ".join(_ASSIGNED.findall(ran)))
+    names = [*dict.fromkeys([*diff.variables.added, *diff.variables.changed, *assigned])]
+    if kernel.running and names:
         with suppress(KernelError):
             answer, _ = await kernel.current.call("viewing.scalars", {"names": names})
             found = checked(answer, dict[str, Scalar])

@@ -33,43 +33,45 @@ def check(command: Explore) -> None:
 
 async def make_forks(
     host: Host, session: LiveSession, command: Explore, closing: Sequence[Entry]
-) -> list[Path]:
-    await _free_names(host, session, command)
-    folders: list[Path] = []
+) -> dict[str, Path]:
+    """Each one's name and folder, in the order of the approaches."""
+    forks: dict[str, Path] = {}
     try:
-        for name in command.approaches:
-            folders.append(await travel.store_fork(session, name, closing=closing))
+        for name in await _free_names(host, session, command):
+            forks[name] = await travel.store_fork(session, name, closing=closing)
     except BaseException:
-        for folder in folders:
+        for folder in forks.values():
             await asyncio.to_thread(_remove, folder)
         raise
-    return folders
+    return forks
 
 
-async def _free_names(host: Host, session: LiveSession, command: Explore) -> None:
+async def _free_names(host: Host, session: LiveSession, command: Explore) -> list[str]:
+    """This session's earlier fork gives up its name. Any other session keeps it."""
     stored = await asyncio.to_thread(session.catalog.sessions)
     taken = {metadata.name: folder.name for folder, metadata in stored.items()}
     earlier = {
         each.session for span in session.history.explorations for each in span.start.approaches
     }
-    clashes = [name for name in command.approaches if name in taken]
-    for name in clashes:
-        if not (command.replace and taken[name] in earlier):
+    names = list(command.approaches)
+    for at, name in [(at, name) for at, name in enumerate(names) if name in taken]:
+        if not command.replace:
             raise AlreadyExistsError(
                 f"{session.catalog.notebook.name} already has a session named {name!r}. Give the "
                 "approach another name, or delete that session."
             )
-    for name in clashes:
         numbered = (f"{name[:58]}-{number}" for number in itertools.count(1))
-        new = next(
-            each for each in numbered if each not in taken and each not in command.approaches
-        )
-        taken[new] = taken.pop(name)
-        async with (
-            host.visiting(session.catalog, name, session.profile) as fork,
-            fork.operate(FILING),
-        ):
-            await fork.rename(new)
+        new = next(each for each in numbered if each not in taken and each not in names)
+        taken[new] = taken[name]
+        if taken[name] in earlier:
+            async with (
+                host.visiting(session.catalog, name, session.profile) as fork,
+                fork.operate(FILING),
+            ):
+                await fork.rename(new)
+        else:
+            names[at] = new
+    return names
 
 
 def _remove(folder: Path) -> None:

@@ -15,12 +15,14 @@ from agentkernel.entries.session import News, Retargeted, StateChanged, StepFini
 from agentkernel.errors import InvalidInputError, TrustRequiredError
 from agentkernel.host.exploring import stored
 from agentkernel.host.session import lifecycle, travel
+from agentkernel.host.session.accepting import what
 from agentkernel.host.session.history import History, TurnSpan
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import CHANGE, Starter
 from agentkernel.host.session.peer import Peer, nobody
 from agentkernel.host.turn.active import ActiveTurn
 from agentkernel.host.turn.frame import Body
+from agentkernel.inkernel.describe import some_of
 from agentkernel.masking import excerpt, shorten
 
 _LONGEST_FINDING = 1000
@@ -36,7 +38,7 @@ class Keep(Body):
             raise InvalidInputError(f"{fork.name} is this session. Name one of its forks.")
         if fork.metadata.user != session.metadata.user and fork.metadata.user:
             raise InvalidInputError(f"The session {fork.name!r} belongs to another user.")
-        self._fork = fork
+        self._fork, self.kept = fork, fork.name
         first = next(iter(_own_turns(fork.history, session.history)), None)
         self.prompt = f"Keep {fork.name}" + (f": {first.start.prompt}" if first else "")
         self._entries: list[Entry] = []
@@ -62,10 +64,22 @@ class Keep(Body):
                 each.start.number for each in _own_turns(session.history, fork.history)
             )
             self._entries = await asyncio.to_thread(self._take_over, session)
-            unsaved = ", ".join(fork.kernel.unsaved)
-        return [f"These could not be saved, and stay behind in {fork.name}: {unsaved}."] * bool(
-            unsaved
-        )
+            return list(self._warnings(session))
+
+    def _warnings(self, session: LiveSession) -> Iterator[str]:
+        fork, history = self._fork, session.history
+        if self.replaces:
+            turns = (
+                f"turn{'s' * (len(self.replaces) > 1)} {some_of([*map(str, self.replaces)], 10)}"
+            )
+            yield f"This replaces {turns}, which {fork.name} never had. Undo takes that back."
+        accepts = (each for each in history.accepts if each in history.branch.entries)
+        if stay := [each for each in accepts if each not in fork.history.branch.entries]:
+            yield f"What was accepted stays in the project until a revert: {what(*stay)}."
+        if (end := self._spans[-1].end if self._spans else None) and end.status != "ok":
+            yield f"The last turn of {fork.name} did not finish ({end.status}). This is as far as it got."
+        if unsaved := ", ".join(fork.kernel.unsaved):
+            yield f"These could not be saved, and stay behind in {fork.name}: {unsaved}."
 
     async def act(self, turn: ActiveTurn) -> Outcome:
         session = turn.session

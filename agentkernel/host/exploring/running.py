@@ -54,13 +54,13 @@ async def _explore(
     closing: Sequence[Entry],
     show: Callable[[str], None],
 ) -> Exploration:
-    folders = await forking.make_forks(host, session, command, closing)
+    forks = await forking.make_forks(host, session, command, closing)
     tried = [
         Tried(name, session.secrets.mask(prompt), folder.name)
-        for (name, prompt), folder in zip(command.approaches.items(), folders, strict=True)
+        for (name, prompt), folder in zip(command.approaches.items(), forks.values(), strict=True)
     ]
     await session.journal.append(ExplorationStarted(approaches=tried, cell=command.cell))
-    team = operation.team = _Team(session, operation, show)
+    team = operation.team = _Team(session, operation, list(forks), show)
     try:
         await team.run(host)
         approaches = team.exploration.approaches
@@ -78,13 +78,17 @@ async def _explore(
 
 class _Team:
     def __init__(
-        self, session: LiveSession, operation: Operation, show: Callable[[str], None]
+        self,
+        session: LiveSession,
+        operation: Operation,
+        forks: list[str],
+        show: Callable[[str], None],
     ) -> None:
         self._session, self._operation, self._show = session, operation, show
         span = session.history.explorations[-1]
         views = [
-            Approach(name=each.name, prompt=each.prompt, session=each.session, fork=each.name)
-            for each in span.start.approaches
+            Approach(name=each.name, prompt=each.prompt, session=each.session, fork=fork)
+            for each, fork in zip(span.start.approaches, forks, strict=True)
         ]
         self.exploration = Exploration(
             number=span.number, turn=span.turn, approaches=views, started=span.time

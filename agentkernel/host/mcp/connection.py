@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 # After a turn has stopped waiting, as for a first download, the start goes on for this long.
 _LONGEST_START = 180.0
+_LONGEST_INSTRUCTIONS = 4000
 _NOT_INSTALLED = (
     "MCP needs the package mcp 2.4 or newer. Run `pip install 'jupyter-agentkernel[mcp]'` where "
     "Jupyter or your program runs."
@@ -55,6 +56,12 @@ class Connection:
         self._imported, self._settled = asyncio.Event(), asyncio.Event()
         self._limit: asyncio.Timeout | None = None
         self._task = asyncio.create_task(self._run(environ))
+
+    @property
+    def instructions(self) -> str:
+        """What it says of how to use its tools."""
+        said = self._wire.instructions if self._wire and self.tools else ""
+        return excerpt(said, _LONGEST_INSTRUCTIONS, self._secrets)
 
     async def started(self) -> None:
         """Wait until it is ready or has failed, but no longer than its `start_timeout`."""

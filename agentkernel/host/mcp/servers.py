@@ -77,6 +77,13 @@ class McpServers:
     def states(self, wanted: Wanted, model: str) -> list[McpServer]:
         return [self._state(name, entry, model) for name, entry in wanted.servers.items()]
 
+    def facts(self) -> dict[str, str]:
+        return {
+            f"the MCP server {name}": f"The MCP server {name} describes its tools so: {said}"
+            for name, server in self._connections.items()
+            if (said := server.instructions)
+        }
+
     def news(self, model: str) -> list[str]:
         """What is wrong and has not been said. A fault that ends and comes back is said again."""
         now = list(self._faults(model))

@@ -32,6 +32,10 @@ class Wire:
     def __init__(self, client: Client) -> None:
         self._client = client
 
+    @property
+    def instructions(self) -> str:
+        return self._client.instructions or ""
+
     async def tools(self) -> list[Json]:
         """Definitions, under the server's own names."""
         if self._client.server_capabilities.tools is None:

@@ -48,6 +48,8 @@ class Host:
         """A server, which outlives its clients, gives all of these. Another host gives settings."""
         self.settings = settings
         self.address = address
+        # Where other processes can reach it, which the holder of a session's lock makes known.
+        self.port = address
         self.sessions: dict[Path, LiveSession] = {}
         # The stores that have been used, each with an interpreter that suits it.
         self.stores: dict[Path, Context] = {}
@@ -175,7 +177,7 @@ class Host:
             folder = await asyncio.to_thread(_find_or_create, catalog, name, create)
             if folder not in self.sessions:
                 _allow_open_files(len(self.sessions) + _OTHER_FILES)
-                opening = (catalog, folder, profile, self.address, self.kernels.acquire)
+                opening = (catalog, folder, profile, self.port, self.kernels.acquire)
                 self.sessions[folder] = await asyncio.to_thread(LiveSession, *opening)
             return self.sessions[folder]
 

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
+from agentkernel.checkpoints.channel import in_thread
 from agentkernel.entries.session import Collected, StepFinished
 from agentkernel.errors import StoreDamagedError
 from agentkernel.host.session.live import LiveSession
@@ -27,6 +29,14 @@ async def collect_garbage(session: LiveSession, budget: int) -> int:
     freed += await asyncio.to_thread(blobs.discard, values - _wanted_values(session))
     log.info("Session %s: gc freed %d bytes", session.folder.name, freed)
     return freed
+
+
+async def shrink(session: LiveSession, should_stop: Callable[[], bool] = lambda: False) -> int:
+    """Compress the checkpoints of other turns. Returns the bytes freed."""
+    history = session.history
+    present = [each for each in (history.checkpoint, history.disk) if each is not None]
+    others = list(history.checkpoints)
+    return await in_thread(session.kernel.checkpoints.shrink, present, others, should_stop)
 
 
 async def stored_bytes(session: LiveSession) -> int:

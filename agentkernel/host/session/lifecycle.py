@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from agentkernel.entries.session import Expired, Synced
 from agentkernel.errors import OperationInterruptedError
-from agentkernel.host.session.garbage import collect_garbage, stored_bytes
+from agentkernel.host.session.garbage import collect_garbage, shrink, stored_bytes
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import Operation
 from agentkernel.kernel.layout import remove_tree
@@ -80,6 +80,8 @@ async def tend(session: LiveSession) -> float:
         patience = max(patience, settings.pause_live_after)
     if idle >= patience and not session.paused:
         await pause(session)
+        session.announce()
+        await shrink(session, lambda: session.operations.has_waiting)
     await expire_if_due(session, settings)
     waits = [_until_expiry(session, settings), patience - idle]
     return min([wait for wait in waits if wait > 0] + [max(settings.pause_after, 1.0)])

@@ -163,6 +163,10 @@ class Operations:
         return self._line[0] if self._line else None
 
     @property
+    def has_waiting(self) -> bool:
+        return len(self._line) > 1
+
+    @property
     def turn(self) -> Operation | None:
         """The turn that is running or waiting. There is never more than one."""
         return next((each for each in self._line if each.turn), None)

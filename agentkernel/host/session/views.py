@@ -25,7 +25,7 @@ def turn_view(journal: Journal, number: int, live: Turn | None = None) -> Turn:
     records = journal.history.records[span.first : None if span.last is None else span.last + 1]
     turn = Turn(number=number, kind=span.start.kind, prompt=span.start.prompt)
     turn.started, turn.seconds = records[0].time, records[-1].time - records[0].time
-    turn.attachments = span.start.attachments
+    turn.attachments, turn.kept = span.start.attachments, span.start.kept
     for record in records:
         _show(turn, record, journal, held)
     if edits := _proposed(records):
@@ -114,7 +114,7 @@ def stream_output(text: str, *, failed: bool = False) -> Json:
 
 
 def timeline(history: History, limit: int | None) -> list[Node]:
-    on_branch = set(history.branch.turns)
+    on_branch = set(history.standing(history.branch.turns))
 
     def node(span: TurnSpan) -> Node:
         return Node(

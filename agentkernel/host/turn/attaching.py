@@ -88,7 +88,7 @@ def _as_block(session: LiveSession, name: str, data: bytes, *, has_kernel: bool)
             raise
     with suppress(UnicodeDecodeError):
         return documents.as_note(name, session.secrets.mask(data.decode("utf-8-sig")))
-    raise ValueError("it is another kind of file")
+    raise ValueError("it is damaged, or another kind of file")
 
 
 def _free_path(session: LiveSession, wanted: PurePosixPath, taken: set[str]) -> str:

@@ -18,7 +18,7 @@ async def briefing(session: LiveSession, turn: ActiveTurn | None = None) -> Brie
     # These hold for a whole turn. State can change with any step.
     steady = {"date": f"Today is {datetime.date.today():%A, %Y-%m-%d}."}
     if turn:
-        steady |= await surroundings.facts(turn)
+        steady |= await surroundings.facts(turn) | session.mcp.facts()
     if settings.has_kernel:
         steady |= _of_kernel(session, in_turn=turn is not None)
 

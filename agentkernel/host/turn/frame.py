@@ -31,7 +31,8 @@ class Body(ABC):
     inputs: tuple[str, ...] = ()
     # The blobs of attachments that are in no workspace.
     attached: tuple[str, ...] = ()
-    # The earlier turns whose work it takes the place of.
+    # The session that it takes over, and the earlier turns whose work that replaces.
+    kept = ""
     replaces: tuple[int, ...] = ()
 
     async def prepare(self, turn: ActiveTurn) -> list[str]:
@@ -47,7 +48,7 @@ async def take_turn(session: LiveSession, starter: Starter, body: Body) -> Turn:
     session.check_free(body.rules)
     prompt = session.secrets.mask(body.prompt)
     view = Turn(number=session.history.next_turn, kind=body.kind, prompt=prompt)
-    view.started = time.time()
+    view.started, view.kept = time.time(), body.kept
     if ahead := session.operations.long:
         view.activity = f"Waiting for {ahead.kind.name}"
     operation = Operation(body.rules, starter, view)
@@ -98,6 +99,7 @@ async def _log_start(turn: ActiveTurn, body: Body, notices: list[str]) -> None:
         inputs=list(body.inputs),
         attachments=view.attachments,
         attached=list(body.attached),
+        kept=body.kept,
         replaces=list(body.replaces),
     )
     # Nothing acts before the next durable entry, which carries this one to the disk.

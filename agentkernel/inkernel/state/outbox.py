@@ -38,6 +38,9 @@ class Outbox:
 
     def send(self, name: str, data: Data) -> None:
         self._held += frame_header(name, data)
+        if self._socket_name and len(data) >= _IN_REPLY:
+            self._flush(data)
+            return
         self._held += data
         if len(self._held) >= (_IN_REPLY if self._socket_name else MESSAGE_SIZE):
             self._flush()
@@ -50,10 +53,11 @@ class Outbox:
             _waiting = self._spool
         return _answer(value, self._held, streamed=self._socket is not None)
 
-    def _flush(self) -> None:
+    def _flush(self, more: Data = b"") -> None:
         try:
             if self._socket_name:
                 self._connection().sendall(self._held)
+                self._connection().sendall(more)
             else:
                 self._spool = self._spool or (tempfile.TemporaryFile(), [])  # noqa: SIM115
                 self._spool[1].append(self._spool[0].write(self._held))

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import rebuild
+from .building.definitions import is_from_cells
 from .chunks import Record
 from .collector import Collector
 from .output import CONSTANTS, LONG_PICKLE, Output, PlaceholderFoundError
@@ -17,6 +18,9 @@ from .owners import CONTAINERS, Owners
 from .placeholders import Placeholders
 from .reducers import handles, table
 from .reducers.base import BasePickler, Call, Context, Reducer, UnsaveableError, is_data, lineage
+from .unchanged.batches import BATCH, leaves
+from .unchanged.retained import RETAINED
+from .unchanged.stills import Still, are_plain, containers_in
 from .views import Views
 from .watchdog import Watchdog
 
@@ -29,6 +33,7 @@ def _shows_memo() -> bool:
 
 
 _SHOWS_MEMO = _shows_memo()
+_FEW_OTHERS = 200
 
 
 @dataclass
@@ -107,6 +112,24 @@ class Pickler(BasePickler):
             return [each for each in held if each is not common[0] and each is not common[1]]
         return [entry[1] for entry in self.memo.copy().values()]
 
+    def in_batches(self, items: Any) -> bytes | pickle.PickleBuffer | None:
+        """A list or an array, unless it holds more than text and numbers."""
+        of = RETAINED.batches.of_list if type(items) is list else RETAINED.batches.of_array
+        if (batched := of(items, RETAINED.position(self.inline))) is None:
+            return None
+        RETAINED.keep(self.inline, batched)
+        return self.output.batches(batched)
+
+    def still(self, pickled: Record) -> Still | None:
+        """Of the one value that it has just pickled."""
+        if self.substituting or self.uses or pickled["buffers"] or not are_plain(self.kinds):
+            return None
+        own = {id(vars(self)), id(type(self)), *map(id, vars(self).values())} - {id(self._value)}
+        memo = [each for each in self.memoized() if id(each) not in own]
+        containers = containers_in(memo)
+        del memo
+        return None if containers is None else Still(self._value, pickled, containers)
+
     def can_view(self, array: Any) -> bool:
         """Whether to save it as a view of a variable. pandas allows no sharing behind its back."""
         views = self.shared.views
@@ -154,6 +177,7 @@ class SubstitutingPickler(Pickler):
 
     def __init__(self, shared: Shared, inline: set[str]) -> None:
         super().__init__(shared, inline)
+        self._long_lists: dict[int, _StandIn | None] = {}
         self._constants = {
             id(getattr(sys.modules[module], name)): Call(rebuild.member, module, name)
             for module, name in CONSTANTS
@@ -165,12 +189,47 @@ class SubstitutingPickler(Pickler):
             return self._constants.get(id(value)) or self.shared.placeholders.split(value)
         if kind is float:
             return self._constants.get(id(value))
-        return self.stand_in_for(value) if kind in CONTAINERS else None
+        if kind not in CONTAINERS:
+            return None
+        return self.stand_in_for(value) or (
+            self._long_list(value) if _is_long_list(value) else None
+        )
+
+    def memoized(self) -> list[Any]:
+        return super().memoized() + [each.container for each in self._long_lists.values() if each]
+
+    def _long_list(self, items: list[Any]) -> _StandIn | None:
+        if id(items) not in self._long_lists:
+            data = self.in_batches(items)
+            reduced = rebuild.long_list, (data,)
+            self._long_lists[id(items)] = None if data is None else _StandIn(items, reduced)
+        return self._long_lists[id(items)]
+
+
+def _is_long_list(value: Any) -> bool:
+    if type(value) is not list or len(value) < 2 * BATCH:
+        return False
+    return leaves().issuperset(map(type, value[:: len(value) // 16]))
+
+
+def _is_mostly_long_lists(value: Any) -> bool:
+    """Whether it has such a list, and so little else that the slower pickler costs nothing."""
+    parts, found = [value], False
+    for part in parts:
+        if _is_long_list(part):
+            found = True
+        elif type(part) in (list, tuple, dict, set):
+            if len(parts) + len(part) > _FEW_OTHERS:
+                return False
+            parts += gc.get_referents(part)
+        elif is_from_cells(type(part)) and len(parts) < _FEW_OTHERS:
+            parts += gc.get_referents(part)[:_FEW_OTHERS]
+    return found
 
 
 def pickle_alone(shared: Shared, name: str, value: Any) -> tuple[Pickler, Record]:
     pickler = Pickler(shared, {name})
-    if not pickler.stand_in_for(value):
+    if not (pickler.stand_in_for(value) or _is_mostly_long_lists(value)):
         try:
             pickler.write(value)
             holds_constant = pickler.output.holds_constant and not is_data(type(value))

@@ -21,6 +21,11 @@ class Placeholders:
         self._pattern = re.compile(f"({'|'.join(map(re.escape, longest_first))})")
         self._needles = {t.encode(errors="surrogatepass"): key for t, key in self._keys.items()}
 
+    @property
+    def identity(self) -> object:
+        """A pickle that was checked against another is no longer known to be free of these."""
+        return dict(self._keys)
+
     def disregard(self) -> None:
         """For a pickle that is not going to be stored."""
         self._needles = {}

@@ -71,7 +71,7 @@ class Folder:
         if self._watcher.is_quiet():
             return self._records
         if max(len(self._records), self._looked_at) >= _WATCHED_FROM:
-            self._watcher.begin()
+            self._watcher.begin(root)
         try:
             self._records, self._stamps = self._walk(root, collector)
         except BaseException:
@@ -149,6 +149,7 @@ class Folder:
         status = entry.stat(follow_symlinks=False)
         stamp = status.st_ino, status.st_size, status.st_ctime_ns
         if status.st_nlink > 1:
+            self._watcher.may_miss_some()  # Its other name may be in a folder that is not watched.
             self._names.setdefault(status.st_ino, []).append(path)
         if self._stamps.get(path) == stamp:
             known = self._records[path]

@@ -12,6 +12,7 @@ from typing import Any
 from .owners import Owners
 from .pickling import Pickler
 from .reducers.base import is_importable, is_value
+from .unchanged.stills import Still
 
 _FROZEN = {str, bytes, tuple, frozenset, types.CodeType, types.BuiltinFunctionType}
 _SCALARS = {int, float, complex, bool, type(None)}
@@ -46,6 +47,14 @@ class Sharing:
         """
         counts = zip(self._objects, counts_before, self.reference_counts(), strict=True)
         self._join_holders(name, {key for key, before, now in counts if before != now})
+
+    def add_stills(self, stills: dict[str, Still]) -> None:
+        """After all others, none of which may be added as the last."""
+        for name, still in stills.items():
+            self._join_holders(name, still.among(self._objects.keys()))
+        for (name, still), (other, another) in itertools.combinations(stills.items(), 2):
+            if self._leader(name) != self._leader(other) and still.overlaps(another):
+                self._join(name, other)
 
     def add_alias(self, name: str, other: str, value: Any) -> None:
         is_small = type(value) in _SCALARS or (type(value) in (str, bytes) and len(value) < _SHORT)

@@ -27,14 +27,14 @@ class Source:
         self, places: Mapping[str, Sequence[Any]], in_memory: Mapping[str, memoryview]
     ) -> None:
         self._places, self._in_memory = places, in_memory
-        # Each buffer that was handed out, with its blob.
-        self.buffers: list[tuple[memoryview, Record]] = []
+        # Each buffer that was handed out: its blob, its chunks' lengths, its place in its pickle.
+        self.buffers: list[tuple[memoryview, Record, list[int], int]] = []
 
     def chunks(self, blob: Record) -> Iterator[bytes]:
         """Raises at once, not midway, if a chunk is missing."""
         return map(self._read, self._names(blob))
 
-    def buffer(self, blob: Record) -> memoryview:
+    def buffer(self, blob: Record, position: int) -> memoryview:
         """Memory of its own, which is a private mapping of the packs wherever it can be."""
         names = self._names(blob)
         if blob["size"] < _SHORTEST_MAPPED or os.name != "posix":
@@ -42,7 +42,7 @@ class Source:
         else:
             view = memoryview(mmap.mmap(-1, blob["size"], flags=mmap.MAP_PRIVATE))
             self._fill(view, names)
-        self.buffers.append((view, blob))
+        self.buffers.append((view, blob, list(map(self._length, names)), position))
         return view
 
     def _names(self, blob: Record) -> list[str]:

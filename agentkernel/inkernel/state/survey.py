@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..describe import describe
+from ..outside import running
 from ..outside.tracking import outside
 from .chunks import Record
 from .output import LONG_PICKLE, PlaceholderFoundError
@@ -24,6 +25,8 @@ from .reducers import UnsaveableError, is_importable
 from .reducers.handles import Closing, is_closed
 from .sharing import Sharing
 from .trials import TRIALS, is_sound
+from .unchanged.retained import RETAINED
+from .unchanged.stills import Still
 from .views import Views
 from .watchdog import HungError
 
@@ -76,6 +79,8 @@ class Survey:
             id(value): name for name, value in variables.items() if _is_defined_as(name, value)
         }
         self._records: dict[str, Record] = {}
+        # The variables that are known to be as they were, and so are not pickled.
+        self._stills: dict[str, Still] = {}
         self._substituting: set[str] = set()
         # The pickler with the most work done, for its group to go on from.
         self._longest: tuple[int, str, Pickler] | None = None
@@ -87,7 +92,14 @@ class Survey:
 
     def run(self, names: list[str], sizes: dict[str, int]) -> Records:
         """`sizes` are those of earlier pickles. They only save time."""
-        last = self._names_of_largest(names, sizes)
+        shared = self._shared
+        RETAINED.begin(self._variables, names, shared.collector, shared.placeholders.identity)
+        self._stills = {
+            name: still
+            for name, still in RETAINED.stills.items()
+            if name in names and still.pickled["stream"]["size"] <= shared.limit
+        }
+        last = [] if self._stills else self._names_of_largest(names, sizes)
         TRIALS.begin(self._variables)
         try:
             while names:
@@ -95,15 +107,46 @@ class Survey:
                 self._pickle_each(sorted(set(names).intersection(last)), is_last=True)
                 names = self._stop_referring_to_unsaved() + self._find_views_of_inner_arrays()
             self._note_what_will_not_load()
+            self._sharing.add_stills(self._stills)
+            return Records(self._records, self._groups())
         finally:
             TRIALS.end()
-        records = Records(self._records)
+            RETAINED.end(self._variables)
+
+    def _groups(self) -> dict[str, Record]:
+        groups = {}
         for members in self._sharing.groups():
             saved = [name for name in members if self._records[name]["value"]]
             saved.sort(key=lambda name: (-self._records[name]["value"]["stream"]["size"], name))
-            if len(saved) > 1 and (parts := self._pickle_together(saved)):
-                records.groups[saved[0]] = {"names": saved, "parts": parts}
-        return records
+            if len(saved) > 1 and (parts := self._parts_of(saved)):
+                groups[saved[0]] = {"names": saved, "parts": parts}
+        return groups
+
+    def _parts_of(self, names: list[str]) -> list[Record] | None:
+        """A loop over a large list leaves its last item in a variable, and so makes a group."""
+        if parts := RETAINED.group(names, self._shared.collector):
+            return parts
+        parts = self._pickle_together(names)
+        is_large = not RETAINED.stills.keys().isdisjoint(names)
+        if (
+            parts
+            and is_large
+            and not running.is_anything_running()
+            and all(map(self._has_still, names))
+        ):
+            RETAINED.keep_group(names, parts)
+        return parts
+
+    def _has_still(self, name: str) -> bool:
+        value, pickled = self._variables[name], self._records[name]["value"]
+        known = RETAINED.stills.values()
+        still = next((each for each in known if each.value is value), None)
+        if not still and pickled["stream"]["size"] < LONG_PICKLE:
+            pickler, pickled = pickle_alone(self._shared, name, value)
+            still = pickler.still(pickled)
+        if still and name.isidentifier():
+            RETAINED.stills[name] = still
+        return name in RETAINED.stills
 
     def _names_of_largest(self, names: list[str], sizes: dict[str, int]) -> list[str]:
         def likely_size(name: str) -> int:
@@ -132,6 +175,8 @@ class Survey:
         binding = binding_of(value)
         if binding in self._hung:
             return record | {"reason": self._hung[binding][0], "binding": binding}
+        if name in self._stills:
+            return record | {"value": self._stills[name].pickled}
         counts = self._sharing.reference_counts() if is_last else []
         try:
             pickler, pickled = self._pickle(name, value)
@@ -145,6 +190,13 @@ class Survey:
             self._sharing.add_last(name, counts)
         else:
             self._sharing.add(name, pickler)
+        is_long = pickled["stream"]["size"] >= LONG_PICKLE
+        if (
+            is_long
+            and RETAINED.is_worth_a_still(name, pickled)
+            and (still := pickler.still(pickled))
+        ):
+            RETAINED.stills[name] = still
         if pickler.substituting:
             self._substituting.add(name)
         if not self._longest or pickled["stream"]["size"] > self._longest[0]:

@@ -37,13 +37,13 @@ class Unpickler(BaseUnpickler):
         self._source, self._watchdog = source, watchdog
         self._stream = _Stream(watchdog)
         self._placeholders = Placeholders()
-        blobs = self._blobs = deque[Record]()
-        buffers = (source.buffer(blobs.popleft()) for _ in iter(int, 1))
+        blobs = self._blobs = deque[tuple[Record, int]]()
+        buffers = (source.buffer(*blobs.popleft()) for _ in iter(int, 1))
         super().__init__(io.BufferedReader(self._stream), buffers=buffers)
 
     def value_of(self, pickled: Record) -> Any:
         self._stream.chunks = self._source.chunks(pickled["stream"])
-        self._blobs.extend(pickled["buffers"])
+        self._blobs.extend((blob, position) for position, blob in enumerate(pickled["buffers"]))
         with self._watchdog.watching():
             return self.load()
 

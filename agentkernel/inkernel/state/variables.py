@@ -12,6 +12,7 @@ from .loading import Loader, Steps
 from .pickling import Shared
 from .source import Source
 from .survey import Hung, Records, Survey, binding_of, is_partial
+from .unchanged.retained import RETAINED
 
 _UNTRUSTED = "it was saved elsewhere, and loading it needs isolation or the trust_stored setting"
 
@@ -123,8 +124,8 @@ class Variables:
         return in_part | lost | failed, {n: value for n, value in loaded.items() if is_entry(n)}
 
     def finish_restoring(self, shared: Shared, entries: Entries, source: Source) -> None:
-        for view, blob in source.buffers:
-            shared.collector.assume(view, blob)
+        for buffer in source.buffers:
+            shared.collector.assume(*buffer)
         stored, self._arrived = self._arrived, Records()
         present = _present() | self._values.of(entries)
         names = [name for name in stored.variables if name in present]
@@ -149,6 +150,7 @@ class Variables:
                 lost[name] += ", so it was left as it is now"
             elif name not in unchanged:
                 del runtime.current().namespace[name]
+                RETAINED.release(name)
         self._loaded = {
             key: pair
             for key, pair in self._loaded.items()

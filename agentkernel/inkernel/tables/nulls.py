@@ -96,8 +96,7 @@ class Counter:
         found = self._locate(address) if self._locate and is_simple else None
         if found:
             first, blob = address - found[0], found[1]
-            is_even = len(blob["chunks"]) == -(-blob["size"] // CHUNK_SIZE) * NAME_LENGTH
-            if is_even and first + (len(array) - 1) * stride + array.itemsize <= blob["size"]:
+            if first + (len(array) - 1) * stride + array.itemsize <= blob["size"]:
                 layout = array.dtype.str, stride
                 for start in range(0, len(array), rows):
                     low, length = first + start * stride, min(rows, len(array) - start)

@@ -7,6 +7,7 @@ from typing import Any
 from .. import runtime
 from ..describe import describe, user_variables
 from ..state.chunks import Record
+from ..state.collector import Collector
 from .nulls import Counter, Locate, kind_of
 
 # After a step, this many cells are read even of tables that the step does not seem to touch.
@@ -51,6 +52,7 @@ def after_step(words: list[str]) -> dict[str, Record]:
     A large table that is neither named, new nor reshaped has the nulls of the last save.
     """
     found, room = {}, _CELLS_READ_ANYWAY
+    locate = Collector(set()).locate_unread
     for name, value in sorted(_tables().items(), key=lambda each: math.prod(each[1].shape)):
         known, now = _known.get(name), describe(value)
         room -= math.prod(value.shape)
@@ -60,7 +62,8 @@ def after_step(words: list[str]) -> dict[str, Record]:
         if known and is_as_known and room < 0 and name not in words:
             found[name] = known.description
         else:
-            found[name] = _described(now, Counter().nulls_of(value))
+            counter = Counter(known.pages if known else {}, locate)
+            found[name] = _described(now, counter.nulls_of(value))
             _known[name] = _Known(id(value), found[name], None, known.pages if known else {})
     return found
 

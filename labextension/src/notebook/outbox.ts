@@ -135,7 +135,10 @@ export class Outbox {
     }
     this.agent.update({ choosesModel: false });
     if (draft.explores) {
-      return explore(session, draft);
+      if (!(await explore(session, draft))) {
+        this.takeBack(this.queue);
+      }
+      return true;
     }
     [this.ownsTurn, this.replacing] = [true, draft.insteadOf];
     try {
@@ -173,13 +176,14 @@ export class Outbox {
   }
 }
 
-async function explore(session: LiveSession, draft: Draft): Promise<true> {
+/** Whether any approach came to its end. */
+async function explore(session: LiveSession, draft: Draft): Promise<boolean> {
   if (draft.files.length || draft.cells.length || draft.insteadOf !== undefined) {
     throw new Error('Approaches are text alone. Send the files or cells in a prompt first.');
   }
   const approaches = await session.request('read-approaches', { text: draft.text });
-  await session.request('explore', { approaches, approves: true, replace: true });
-  return true;
+  const found = await session.request('explore', { approaches, approves: true, replace: true });
+  return found.approaches.some(each => each.status === 'ok');
 }
 
 function heard(turn: Turn): number {

@@ -97,9 +97,11 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
         placeholder={
           draft.explores
             ? 'ridge: Fit a ridge model\nforest: Fit a random forest'
-            : session?.running
-              ? `${sendKey} steers, Alt+Enter queues, Esc stops`
-              : `Ask the agent (${sendKey} to send, @ to mention)`
+            : session?.isExploring && !session.running
+              ? `${sendKey} queues, Esc stops`
+              : session?.running
+                ? `${sendKey} steers, Alt+Enter queues, Esc stops`
+                : `Ask the agent (${sendKey} to send, @ to mention)`
         }
         value={draft.text}
         onChange={({ target }) => {
@@ -128,7 +130,7 @@ export function Composer({ agent }: { agent: NotebookAgent }) {
 
 /** The earlier prompt that Up or Down leads to, unless that would replace something typed. */
 function recalled({ session, draft }: NotebookAgent, key: string, caret: number) {
-  const earlier = (session?.turns ?? []).filter(turn => turn.kind === 'prompt');
+  const earlier = (session?.turns ?? []).filter(turn => turn.kind === 'prompt' && !turn.kept);
   const prompts = ['', ...new Set(earlier.map(turn => turn.prompt).reverse())];
   const at = prompts.indexOf(draft.text);
   const isUp = key === 'ArrowUp' && !draft.text.slice(0, caret).includes('\n');

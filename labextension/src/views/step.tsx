@@ -86,7 +86,7 @@ export const StepView = memo(function StepView(props: StepProps) {
           )}
         </span>
       </header>
-      {open && <Code code={step.code} language={isPython ? 'python' : 'json'} />}
+      {open && <CallText step={step} />}
       {isWaiting && <Approval agent={agent} session={session} callId={step.call_id} />}
       {outputs.length > 0 && (
         <div className="ak-outputs">
@@ -98,6 +98,19 @@ export const StepView = memo(function StepView(props: StepProps) {
     </section>
   );
 });
+
+function CallText({ step }: { step: Step }) {
+  try {
+    const { approaches } = JSON.parse(step.code) as { approaches: Record<string, string>[] };
+    if (step.tool === 'explore') {
+      const lines = approaches.map(({ name, prompt }) => `${name}: ${prompt}`);
+      return <p className="ak-hint ak-lines">{lines.join('\n')}</p>;
+    }
+  } catch {
+    // It is code, or it is still being written.
+  }
+  return <Code code={step.code} language={step.tool === 'python' ? 'python' : 'json'} />;
+}
 
 function enlarge(step: Step, lab: Lab): Promise<unknown> {
   const body = (

@@ -45,7 +45,7 @@ export const TurnView = memo(function TurnView({ turn, ...props }: SessionProps 
       {turn.kind === 'prompt' ? (
         <Prompt text={turn.prompt} />
       ) : (
-        <p className="ak-deed">{turn.kind === 'execute' ? 'You ran code' : turn.prompt}</p>
+        <p className="ak-deed">{turn.kind === 'execute' ? 'Code, run directly' : turn.prompt}</p>
       )}
       {turn.attachments.map(path => (
         <button
@@ -74,7 +74,7 @@ export const TurnView = memo(function TurnView({ turn, ...props }: SessionProps 
       ) : (
         <div className="ak-turnEnd">
           <Footer turn={turn} />
-          {turn.kind === 'prompt' && <Actions turn={turn} {...props} />}
+          {turn.kind === 'prompt' && !turn.kept && <Actions turn={turn} {...props} />}
         </div>
       )}
       {!isRunning && ran.length > 1 && (

@@ -1,9 +1,11 @@
 """Make the objects of data libraries again. Each library is imported only when it is needed."""
 
+import importlib
 import io
+import itertools
 import pickle
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..placeholders import Placeholders
@@ -24,21 +26,34 @@ class _BatchUnpickler(pickle.Unpickler):
         return self.placeholders.join(parts)
 
 
-def object_array(data: Any, shape: tuple[int, ...], order: Any, writeable: bool) -> Any:
-    """Each batch is a list, and the places in it that hold `numpy.nan` itself."""
-    import numpy
-
-    array = numpy.empty(shape, object, order)
-    flat, rest, placeholders = array.reshape(-1, order=order), memoryview(data), Placeholders()
+def _batches(data: Any) -> Iterator[list[Any]]:
+    """Each is a list, its places that hold `numpy.nan` itself, and whether its text repeats."""
+    rest, placeholders, texts = memoryview(data), Placeholders(), dict[str, str]()
     while rest:
         end = BATCH_LENGTH.size + BATCH_LENGTH.unpack_from(rest)[0]
         unpickler = _BatchUnpickler(io.BytesIO(rest[BATCH_LENGTH.size : end]))
-        unpickler.placeholders = placeholders
-        items, missing = unpickler.load()
+        unpickler.placeholders, rest = placeholders, rest[end:]
+        items, missing, *repeats = unpickler.load()
+        nan = importlib.import_module("numpy").nan if missing else None
         for at in missing:
-            items[at] = numpy.nan
+            items[at] = nan
+        if any(repeats):  # Else each batch would have a copy of its own.
+            items = [texts.setdefault(each, each) if type(each) is str else each for each in items]
+        yield items
+
+
+def long_list(data: Any) -> list[Any]:
+    return list(itertools.chain.from_iterable(_batches(data)))
+
+
+def object_array(data: Any, shape: tuple[int, ...], order: Any, writeable: bool) -> Any:
+    import numpy
+
+    array = numpy.empty(shape, object, order)
+    flat = array.reshape(-1, order=order)
+    for items in _batches(data):
         flat[: len(items)] = numpy.fromiter(items, object, len(items))
-        flat, rest = flat[len(items) :], rest[end:]
+        flat = flat[len(items) :]
     array.flags.writeable = writeable
     return array
 

@@ -1,9 +1,6 @@
 """How to pickle numpy's arrays: without copies, and with the memory that they share."""
 
-import datetime
-import decimal
 import gc
-import io
 import pickle
 import sys
 from collections.abc import Iterator
@@ -12,11 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ... import runtime
 from .. import rebuild
-from ..building.libraries import BATCH_LENGTH
 from ..chunks import CHUNK_SIZE
-from ..placeholders import Placeholders
 from ..views import address_of, extent_of
-from .base import SCALARS, Call, Reducers, filled
+from .base import Call, Reducers, filled
 from .subclasses import with_own_attributes
 
 if TYPE_CHECKING:
@@ -26,8 +21,6 @@ if TYPE_CHECKING:
 OUT_OF_BAND = 64 * 1024
 # A larger array is mapped from the store, and so cannot own its memory.
 _LARGEST_OWN = 4 * CHUNK_SIZE
-_BATCH = 16_384
-_LEAVES = SCALARS | {datetime.date, decimal.Decimal}
 
 
 def bytes_of(array: Any) -> Iterator[memoryview]:
@@ -102,46 +95,18 @@ def _span_if_overlapping(array: Any) -> Any:
 
 
 def _objects(pickler: "Pickler", array: Any) -> Any:
-    """Text and numbers go in batches, since a pickler's memo takes more memory than they do."""
     by_columns = array.ndim > 1 and abs(array.strides[0]) < abs(array.strides[-1])
-    rows = array.T if by_columns else array
     if array.dtype.kind != "O" or not array.ndim:
         return NotImplemented
-    leaves = _LEAVES
-    if pandas := sys.modules.get("pandas"):
-        leaves |= {type(pandas.NA), type(pandas.NaT)}
-    if not leaves.issuperset(kinds := set(map(type, rows.flat))):
+    data = pickler.in_batches(array.T if by_columns else array)
+    if data is None:
         return NotImplemented
-    batches = _batches(pickler, rows, has_floats=float in kinds)
-    data = b"".join(batches) if array.size < _BATCH else pickler.output.later_pickles(batches)
     return rebuild.object_array, (
         data,
         array.shape,
         "F" if by_columns else "C",
         array.flags.writeable,
     )
-
-
-def _batches(pickler: "Pickler", array: Any, *, has_floats: bool) -> Iterator[bytes]:
-    nan = sys.modules["numpy"].nan
-    for start in range(0, array.size, _BATCH):
-        items = array.flat[start : start + _BATCH].tolist()
-        # Code tests for it with `is`.
-        missing = [at for at, item in enumerate(items) if item is nan] if has_floats else []
-        batch = pickle.dumps((items, missing), 5)
-        if pickler.substituting and pickler.shared.placeholders.found_in(batch):
-            slow = _BatchPickler(file := io.BytesIO(), 5)
-            slow.placeholders = pickler.shared.placeholders
-            slow.dump((items, missing))
-            batch = file.getvalue()
-        yield BATCH_LENGTH.pack(len(batch)) + batch
-
-
-class _BatchPickler(pickle.Pickler):
-    placeholders: Placeholders
-
-    def persistent_id(self, value: Any) -> tuple[str, ...] | None:
-        return self.placeholders.split(value) if type(value) is str else None
 
 
 def _subclass(array: Any) -> Any:
