@@ -39,6 +39,7 @@ benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks.checkpoints
 	$(BIN)/python -m benchmarks.changes
 	$(BIN)/python -m benchmarks.sessions
+	$(BIN)/python -m benchmarks.first_prompt
 	$(BIN)/python -m benchmarks.projects
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.chats

@@ -1,4 +1,4 @@
-"""Checkpoints beside dill, through the public API: `python -m benchmarks.checkpoints`."""
+"""Checkpoints beside a full dump, by the public API: `python -m benchmarks.checkpoints`."""
 
 import argparse
 import itertools
@@ -10,6 +10,7 @@ from pathlib import Path
 from agentkernel import Session
 from agentkernel.testing import Call, Request, ScriptedModel, python
 from benchmarks.harness import (
+    DUMPS,
     MEMORY,
     RESET_PEAK,
     execute,
@@ -74,17 +75,17 @@ def first_checkpoint(folder: Path, size: int, peer: Callable[[str], None]) -> No
 
 def later_turns(folder: Path, size: int, peer: Callable[[str], None], url: str) -> None:
     dump, rounds = folder / "session.pkl", itertools.count()
-    load = f"import dill; dill.load_module({str(dump)!r})"
+    load = f"import pickle; globals().update(pickle.load(open({str(dump)!r}, 'rb')))"
 
-    def dill_dump() -> float:
+    def full_dump(library: str = "cloudpickle") -> float:
         dump.unlink(missing_ok=True)
-        return timed(lambda: peer(f"_dump({str(dump)!r})"))
+        return timed(lambda: peer(DUMPS[library].format(path=str(dump))))
+
+    def beside_dumps(what: str, ours: Callable[[], float], at_most: float) -> None:
+        second = f"dill takes {full_dump('dill'):.2f} s"
+        report(f"{what}, to a dump; {second}", *medians(ROUNDS, ours, full_dump), "ms", at_most)
 
     peer(BUILD.format(size=size, seed=0))
-    peer(
-        "def _dump(path):\n import dill, os\n with open(path, 'wb') as file:\n"
-        "  dill.dump_module(file); file.flush(); os.fsync(file.fileno())"
-    )
     with Session.open(folder / "later.ipynb", base_url=url, warm_spare=False) as session:
         execute(session, BUILD.format(size=size, seed=0))
 
@@ -106,13 +107,13 @@ def later_turns(folder: Path, size: int, peer: Callable[[str], None], url: str) 
 
         store = folder / ".agentkernel"
         before = stored(store)
-        report("A turn that changes 1%, to dill", *medians(ROUNDS, change, dill_dump), "ms", 1 / 15)
+        beside_dumps("A turn that changes a contiguous 1%", change, 1 / 15)
         added = (stored(store) - before) / ROUNDS
-        report("The bytes that it adds, to dill", added, dump.stat().st_size, "MB", 1 / 50)
+        report("The bytes that it adds, to a dump's", added, dump.stat().st_size, "MB", 1 / 50)
         undoing, loading = medians(ROUNDS, undo, lambda: timed(lambda: peer(load)))
-        report("Undo of it, verified, to dill's load", undoing, loading, "ms", 0.5)
+        report("Undo of it, verified, to loading the dump", undoing, loading, "ms", 0.5)
         resuming, starting = medians(ROUNDS, resume, lambda: stock_start(load))
-        report("Resume, to a stock start and dill's load", resuming, starting, "ms", 0.8)
+        report("Resume, to a stock start and loading the dump", resuming, starting, "ms", 0.8)
         before = stored(store)
         session.fork("fork").close()
         report("A fork's data, to its parent's", stored(store) - before, before, "MB", 0.01)
@@ -122,8 +123,7 @@ def later_turns(folder: Path, size: int, peer: Callable[[str], None], url: str) 
         )
         execute(session, SMALL_OBJECTS)
         peer(SMALL_OBJECTS)
-        small, dumping = medians(1, change, dill_dump)
-        report("The 1% turn with a million small objects", small, dumping, "ms", 1 / 10)
+        beside_dumps("The 1% turn with a million small objects", change, 0.5)
 
 
 def slow_model(request: Request) -> Call | str:

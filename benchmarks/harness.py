@@ -82,6 +82,17 @@ def stock_start(code: str = "x = 1") -> float:
         return time.perf_counter() - started
 
 
+def first_line(program: str, *arguments: object) -> tuple[str, float]:
+    started = time.perf_counter()
+    command = [sys.executable, "-c", program, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout is not None
+        line, seconds = process.stdout.readline(), time.perf_counter() - started
+    if process.returncode or not line:
+        raise RuntimeError("The measured program failed.")
+    return line, seconds
+
+
 def execute(session: Any, code: str) -> Any:
     turn = session.execute(code)
     if turn.status != "ok":

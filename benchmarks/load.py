@@ -12,11 +12,11 @@ from agentkernel.testing import Call, Request, ScriptedModel, python
 from benchmarks.harness import heading, report, timed
 from tests.support.server import Server
 
-SESSIONS, AT_ONCE = 200, 20
+SESSIONS, AT_ONCE, REPLY_SECONDS = 200, 20, 0.5
 
 
 def model(request: Request) -> Call | str:
-    time.sleep(0.5)
+    time.sleep(REPLY_SECONDS)
     return request.results[0] if request.step else python(request.prompt)
 
 
@@ -28,12 +28,16 @@ def main() -> None:
 
 
 def measure(server: Server) -> None:
+    durations: list[float] = []
+
     def route(number: int) -> str:
         return str(server.session(f"n{number % 20}.ipynb", f"s{number}"))
 
     def turn(job: tuple[int, str]) -> bool:
         number, code = job
+        began = time.perf_counter()
         answer = server.post(f"{route(number)}/turns", {"prompt": code})
+        durations.append(time.perf_counter() - began)
         return bool(answer.status == 200 and answer.json["text"].strip() == str(number))
 
     def kernels() -> int:
@@ -58,7 +62,9 @@ def measure(server: Server) -> None:
     report("`/api/status` at p99, to 100 ms", p99, 0.1, "ms", 1)
     print(
         f"\n{sum(not result.result() for result in results)} of {len(jobs)} turns failed, in "
-        f"{seconds:.0f} s. /api/status took {idle * 1e3:.1f} ms idle, "
+        f"{seconds:.0f} s. A turn took {statistics.median(durations):.1f} s at the median and "
+        f"{statistics.quantiles(durations, n=100)[98]:.1f} s at p99, of which the model took "
+        f"{2 * REPLY_SECONDS:.0f} s. /api/status took {idle * 1e3:.1f} ms idle, "
         f"{statistics.median(latencies) * 1e3:.1f} ms at the median and {max(latencies) * 1e3:.0f} "
         f"ms at worst, in {len(latencies)} samples. At most {most_kernels} kernels ran at once. "
         f"With every session paused there is {kernels()}, where the spare is 1."

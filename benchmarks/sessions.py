@@ -1,14 +1,21 @@
 """Starting, resuming and long histories, with isolation on: `python -m benchmarks.sessions`."""
 
 import itertools
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 from agentkernel import Session
-from benchmarks.harness import execute, heading, medians, report, stock_kernel, stock_start, timed
+from benchmarks.harness import (
+    execute,
+    first_line,
+    heading,
+    medians,
+    report,
+    stock_kernel,
+    stock_start,
+    timed,
+)
 
 OURS = """
 import sys
@@ -37,17 +44,6 @@ print(tracemalloc.get_traced_memory()[1] or time.perf_counter() - started)
 """
 # Time for the host to have its next spare kernel ready, as it has between a person's actions.
 SETTLE_SECONDS = 2
-
-
-def first_line(program: str, *arguments: object) -> tuple[str, float]:
-    started = time.perf_counter()
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        line, seconds = process.stdout.readline(), time.perf_counter() - started
-    if process.returncode or not line:
-        raise RuntimeError("The measured program failed.")
-    return line, seconds
 
 
 def starting(notebook: Path) -> None:

@@ -27,7 +27,7 @@ from agentkernel.cli import main as command_line
 from agentkernel.testing import Call, Request, ScriptedModel, python
 from tests.support.travels import tell_stories
 
-ACTIONS = ("execute", "run", "undo", "redo", "fork", "gc")
+ACTIONS = ("execute", "run", "undo", "redo", "fork", "gc", "accept", "explore")
 _PATIENCE = 120
 # The ledger is outside the session, where no undo reaches. The noise makes a save take a while.
 _STEP = """
@@ -61,9 +61,14 @@ def serve(pipe: Connection, notebook: Path, settings: dict[str, Any]) -> None:
             fork.delete()
         return turn
 
+    def explore(approaches: dict[str, str]) -> None:
+        for fork in session.explore(approaches).values():
+            fork.close()
+
     with Session.open(notebook, **settings) as session:
         special: dict[str, Any] = {
             "fork": lambda name: session.fork(name).close(),
+            "explore": explore,
             "try-fork": try_fork,
             "gc": lambda: command("gc"),
             "verify": lambda: command("verify"),
@@ -152,11 +157,12 @@ class Soak:
     def act(self, action: str, victim: str | None = None) -> Any:
         """Do one action, and kill `victim` in the middle of it unless it ends too soon."""
         tag, code = self.new_step()
-        arguments = {"execute": [code], "run": [code], "fork": [tag]}.get(action, [])
-        family = self.family()
+        forks = dict([(tag, code), self.new_step()][: {"fork": 1, "explore": 2}.get(action, 0)])
+        given = {"execute": [code], "run": [code], "fork": [tag], "explore": [forks]}
+        family, accepted = self.family(), self.accepted()
         delay = self.random.random() * self.seconds[action]
         began = time.monotonic()
-        self.pipe.send((action, *arguments))
+        self.pipe.send((action, *given.get(action, [])))
         if victim is None or self.pipe.poll(delay) or not family:
             answer = self.answer()
             # A turn after a kill includes a kernel's start, and a refusal takes no time.
@@ -164,15 +170,18 @@ class Soak:
                 self.seconds[action] = time.monotonic() - began
             victim = None
         else:
-            answer = self.kill(victim, family)
+            # An exploration's kernels have only now been started.
+            answer = self.kill(victim, self.family() if action == "explore" else family)
             self.kills[action, victim] += 1
             self.seconds[action] *= 1.3
         if isinstance(answer, AgentKernelError):
             assert answer.code == "NOT_FOUND" or (victim and answer.code == "KERNEL_ERROR"), answer
         assert action != "gc" or answer in (None, ""), answer
         self.follow(action, answer, tag, heard=victim != "host")
-        if action == "fork":
-            self.check_fork(tag, acknowledged=victim != "host" and answer is None)
+        for name in forks:
+            self.check_fork(name, acknowledged=victim != "host" and answer is None)
+        if action == "accept":
+            self.check_accept(accepted, acknowledged=isinstance(answer, list))
         if victim:
             if self.undone and self.random.random() < 0.5:
                 self.act("redo")
@@ -182,6 +191,8 @@ class Soak:
     def kill(self, victim: str, family: list[psutil.Process]) -> Any:
         if victim == "kernel":
             with suppress(psutil.NoSuchProcess):
+                top = self.random.choice([each for each in family if each.ppid() == self.host.pid])
+                family = [top, *top.children(recursive=True)]
                 # Parents come first, so the last Python is the kernel, below its supervisor.
                 [each for each in family if each.name().startswith("python")][-1].kill()
             answer = self.answer()
@@ -222,12 +233,26 @@ class Soak:
     def check_state(self, turn: Turn, tag: str) -> None:
         """The step saw the variables and files of the branch's kept turns, and of no others."""
         done, files = json.loads("".join(output["text"] for output in turn.outputs))
-        wanted = {self.kept[number] for number in self.branch if number in self.kept}
-        for what, seen in (("variables", done), ("files", files)):
-            wrong = wanted ^ set(seen).intersection(self.kept.values())
+        for what, seen, more in (("variables", done, set()), ("files", files, self.accepted())):
+            wrong = ((self.on_branch() | more) ^ set(seen)).intersection(self.kept.values())
             assert not wrong, f"At {tag}, the {what} are wrong about {sorted(wrong)}."
         ran = Counter(self.ledger.read_text().split())
         assert tag in ran and max(ran.values()) == 1, f"A step ran twice: {ran.most_common(1)}"
+
+    def on_branch(self) -> set[str]:
+        return {self.kept[number] for number in self.branch if number in self.kept}
+
+    def accepted(self) -> set[str]:
+        return {path.stem for path in self.notebook.parent.glob("*.mark")}
+
+    def check_accept(self, before: set[str], *, acknowledged: bool) -> None:
+        """All of it reached the project, or none, and no half-way file stays there."""
+        self.ask("review")
+        now, project = self.accepted(), self.notebook.parent
+        is_whole = before | self.on_branch() <= now
+        assert is_whole or (now == before and not acknowledged), f"An accept left {now - before}."
+        strays = {path.name for path in project.iterdir() if path.suffix != ".mark"}
+        assert strays == {".agentkernel"}, f"An accept left {strays}."
 
     def check_next_turn(self) -> None:
         turn = self.act(self.random.choice(["execute", "run"]))

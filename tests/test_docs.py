@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
     "page",
     [
         "README.md",
-        *(f"docs/{n}.md" for n in ("exploring", "library", "review", "services", "state")),
+        *(f"docs/{n}.md" for n in ("adapters", "checkpoints", "exploring", "library", "review")),
+        *(f"docs/{n}.md" for n in ("models", "services", "state", "variables")),
     ],
 )
 def test_the_examples_run(page, api, tmp_path, monkeypatch):
@@ -23,7 +24,7 @@ def test_the_examples_run(page, api, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENTKERNEL_BASE_URL", api.url)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     exec("\n".join(examples), {})
-    assert api.requests
+    assert examples and (api.requests or ".run(" not in "".join(examples))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -103,6 +103,7 @@ class Connection:
             case commands.Locate():
                 return await self.host.profiles.notebook_of(command.kernel)
             case commands.ReportKernel() if not self.peer.gone:
+                self.host.expect_prompts(self.host.profiles.of_client(command.context))
                 return await self.host.profiles.report(self.peer, command.kernel, command.context)
         raise InvalidInputError("Open a session first.")
 

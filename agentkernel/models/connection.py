@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import importlib.util
+import threading
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -51,6 +52,7 @@ class Connection:
 _connections: dict[tuple[asyncio.AbstractEventLoop, str, Access], Connection] = {}
 # Another session's turn may still be using one of these.
 _replaced: list[tuple[asyncio.AbstractEventLoop, Connection]] = []
+_importing = threading.Lock()
 
 
 async def connect(provider: Provider, access: Access) -> Connection:
@@ -91,9 +93,16 @@ def check_installed(provider: Provider) -> None:
         )
 
 
+def load_sdk(provider: Provider) -> ModuleType:
+    """It takes seconds. Two threads that enter its circular imports at once could deadlock."""
+    with _importing:
+        importlib.import_module(f"{provider.sdk}.resources")
+        return importlib.import_module(provider.sdk)
+
+
 def _open(provider: Provider, access: Access) -> Connection:
     check_installed(provider)
-    sdk = importlib.import_module(provider.sdk)
+    sdk = load_sdk(provider)
     keys = secrets_in(dict(access.chosen))
     for name, value in keys.items():
         sendable_in_header(name, value)

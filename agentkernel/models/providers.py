@@ -1,19 +1,20 @@
 """The host's one way to a model, whoever provides it."""
 
+import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 
 from agentkernel.models.access import Access, Sources
 from agentkernel.models.anthropic.clouds import BEDROCK, FOUNDRY, VERTEX
 from agentkernel.models.anthropic.direct import ANTHROPIC
-from agentkernel.models.connection import check_installed
+from agentkernel.models.connection import check_installed, load_sdk
 from agentkernel.models.connection import close_connections as close_models
 from agentkernel.models.interface import Model, ModelFailure
 from agentkernel.models.openai.clients import OPENAI, OPENAI_CHAT
 from agentkernel.models.served import ServedModel
 from agentkernel.settings import Settings
 
-__all__ = ["close_models", "open_model", "what_is_missing"]
+__all__ = ["close_models", "open_model", "preload", "what_is_missing"]
 
 _PROVIDERS = {
     provider.name: provider
@@ -34,6 +35,12 @@ async def open_model(
     with suppress(ModelFailure):
         await model.connect()
     return model
+
+
+async def preload(settings: Settings) -> None:
+    """Import the SDK while the user types. What is wrong with it is raised when it is used."""
+    with suppress(ImportError):
+        await asyncio.to_thread(load_sdk, _PROVIDERS[settings.provider])
 
 
 def what_is_missing(

@@ -59,6 +59,7 @@ async def survey(call: Call, command: commands.Survey) -> results.Overview:
 async def watch(call: Call, command: commands.Watch) -> results.Watched:
     session = call.session
     call.host.kernels.warm(session.launch)
+    call.host.expect_prompts(call.profile)
     while True:
         numbers = _finished(session)
         turns = await _views(session, numbers[-command.limit :])

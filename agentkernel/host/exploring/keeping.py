@@ -77,7 +77,7 @@ class Keep(Body):
         if stay := [each for each in accepts if each not in fork.history.branch.entries]:
             yield f"What was accepted stays in the project until a revert: {what(*stay)}."
         if (end := self._spans[-1].end if self._spans else None) and end.status != "ok":
-            yield f"The last turn of {fork.name} did not finish ({end.status}). This is as far as it got."
+            yield f"This is as far as {fork.name} got: its last turn did not finish ({end.status})."
         if unsaved := ", ".join(fork.kernel.unsaved):
             yield f"These could not be saved, and stay behind in {fork.name}: {unsaved}."
 

@@ -14,7 +14,7 @@ Reducer = Callable[[Any, Any], Any]
 # Keyed by a class's package and name, so that no library is imported for its reducer's sake.
 Reducers = dict[tuple[str, str], Reducer]
 
-SCALARS = frozenset({str, bytes, int, float, complex, bool, type(None)})
+SCALARS: frozenset[type] = frozenset({str, bytes, int, float, complex, bool, type(None)})
 _DEEPEST_PLAIN = 6
 _FROZEN = {tuple, frozenset, types.CodeType, types.BuiltinFunctionType}
 # Nothing can tell a copy of these from the original, or they are pickled by name anyway.
