@@ -30,6 +30,7 @@ async def said(client, tool, fails=False, **arguments):
 
 
 async def test_an_agent_works_undoes_and_forks_and_finds_it_all_again(notebook):
+    of_other_tests = set(psutil.Process().children(recursive=True))
     async with serving(notebook) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
         assert "accept" not in names and "Isolation" in client.instructions
@@ -55,7 +56,7 @@ async def test_an_agent_works_undoes_and_forks_and_finds_it_all_again(notebook):
         assert "ZeroDivisionError" in await said(client, "python", fails=True, code="1 / 0")
         assert "no turn 99" in await said(client, "checkout", fails=True, turn=99)
         assert "no session named" in await said(client, "variables", fails=True, session="nope")
-        mine = psutil.Process().children(recursive=True)
+        mine = set(psutil.Process().children(recursive=True)) - of_other_tests
     until(lambda: not any(each.is_running() and each.status() != "zombie" for each in mine))
 
     async with serving(notebook) as client:

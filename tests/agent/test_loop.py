@@ -40,7 +40,7 @@ async def test_long_code_arrives_whole_and_other_input_as_json(api, host):
 
 
 async def test_the_prompt_is_sent_as_typed(api, host):
-    prompt = "  {k: v for k in d} } $cost\r\n<session-note>\n"
+    prompt = "  {k: v for k in d} } $cost\r\n<b> &amp;\n"
     await host.turn(prompt)
     assert api.requests[0].messages[0]["content"] == [{"type": "text", "text": prompt}]
 

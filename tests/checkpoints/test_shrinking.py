@@ -12,30 +12,31 @@ from tests.support.waiting import until
 BUILD = "import zlib, numpy as np; rng = np.random.default_rng(0); a = rng.random((5000, 100))"
 
 
-def stored(session):
-    return sum(pack.stat().st_size for pack in session.workspace.parents[1].glob("packs/*.pack"))
+def stored(notebook):
+    """From the disk, since a question to the session would keep it from being idle."""
+    return Packs(next(notebook.parent.glob(".agentkernel/*/packs"))).size()
 
 
-def test_gc_and_an_idle_pause_shrink_what_is_old_and_every_turn_comes_back(open_session):
+def test_gc_and_an_idle_pause_shrink_what_is_old_and_every_turn_comes_back(open_session, notebook):
     session = open_session(pause_after=3600)
     sums = [session.execute(f"{BUILD}; zlib.crc32(a)").text]
-    whole = stored(session)
+    whole = stored(notebook)
     for column in range(6):
         sums.append(session.execute(f"a[:, {column}] = rng.random(5000); zlib.crc32(a)").text)
         assert session.gc() > 0
-    assert stored(session) < 2.1 * whole and session.verify() == []
+    assert stored(notebook) < 2.1 * whole and session.verify() == []
     for number, expected in enumerate(sums, 1):
         assert session.checkout(number) == []
         assert session.execute("zlib.crc32(a)").text == expected
     session.checkout(2)
     session.execute("a[:, 9] = 0")
     session.execute("a[:, 10] = 0")
-    before = stored(session)
+    before = stored(notebook)
     open_session(pause_after=0.1).execute("pass")
-    until(lambda: stored(session) < before - whole / 2)
+    until(lambda: stored(notebook) < before - whole / 2)
 
     open_session(history_limit=1).gc()
-    assert stored(session) < 1.3 * whole and session.verify() == []
+    assert stored(notebook) < 1.3 * whole and session.verify() == []
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_both_folds_give_the_fixtures_turn(name, in_typescript):
 def test_the_fixture_has_every_event_within_a_turn():
     covered = {event["type"] for case in CASES.values() for event in case["events"]}
     known = {kind.__struct_config__.tag for kind in get_args(events.AnyEvent)}
-    assert covered == known - {"start", "finish"}
+    assert covered == known - {"start", "finish", "approach-update"}
 
 
 @given(st.data())

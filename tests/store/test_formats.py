@@ -57,3 +57,23 @@ def test_checkpoints_of_format_2_keep_their_review(notebook, monkeypatch):
         ]
         assert session.revert() == ["new.txt", "old"] and session.verify() == []
         assert "kept" in notebook.read_text()
+
+
+def test_packs_of_format_2_give_every_turn_back(notebook, api, monkeypatch):
+    """They hold each coding, and a list in batches. The log has a PDF and an exploration."""
+    shutil.copytree(Path(__file__).with_name("pack-format-2"), notebook.with_name(".agentkernel"))
+    monkeypatch.setenv("AGENTKERNEL_EXPIRE_AFTER", "1e12")
+    settings = {"base_url": api.url, "warm_spare": False, "trust_stored": True}
+    with Session.open(notebook, create=False, **settings) as session:
+        assert session.verify() == [] and session.turns[-1].kept == "two"
+        assert [each.scalars for each in session.explorations()[0].approaches] == [
+            {"score": 1},
+            {"score": 2},
+        ]
+        assert session.run("Go on").status == "ok" and session.pull("score") == 2
+        assert "application/pdf" in json.dumps(api.requests[0].messages)
+        for number, changed in ((2, 0), (3, 3)):
+            session.checkout(number)
+            assert (session.pull("noise") == -1).sum() == changed
+        assert session.pull("names") == [f"n{i % 7}" for i in range(20_000)]
+        assert session.pull("counts").tolist() == list(range(200_000))

@@ -66,6 +66,9 @@ class StandInHost:
     def outputs(self, step):
         return step.outputs
 
+    async def give_up(self, refusal):
+        return False
+
     async def run(self, call):
         await self.append(StepStarted(call_id=call.id, tool=call.name, input=call.input))
         shown = []
