@@ -116,6 +116,8 @@ def test_a_refused_form_stays_and_an_export_replaces_an_open_one_only_when_told_
 
     lab.cells.locator(".cm-content", has_text="total = 42").fill("unsaved")
     lab.command("docmanager:open", path=lab.notebook)
+    expect(lab.sidebar.get_by_role("heading", level=2)).to_have_text("analysis.ipynb")
+    lab.finished("First")
     lab.ask("More", python("later = 1"), "Set.")
     (other := lab.folder / "other.ipynb").write_text("mine")
     lab.button("Export as a notebook").click()
