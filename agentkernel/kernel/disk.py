@@ -9,6 +9,7 @@ from pathlib import Path
 
 # Walking the folders may take a twentieth of the time.
 _REST = 20
+_QUICK_SECONDS = 0.1
 
 
 class DiskUse:
@@ -20,6 +21,7 @@ class DiskUse:
         self._free = 0
         self._growth = 0
         self._next_walk = 0.0
+        self.is_quick = True
 
     def may_exceed(self, limit: int) -> bool:
         """The folders can hardly have grown by more than the disk's free space has shrunk."""
@@ -28,8 +30,8 @@ class DiskUse:
         self._free = free
         return self.size + self._growth > limit
 
-    def due(self, limit: int) -> bool:
-        return self.may_exceed(limit) or time.monotonic() >= self._next_walk
+    def due(self) -> bool:
+        return time.monotonic() >= self._next_walk
 
     def measure(self) -> int:
         began = time.monotonic()
@@ -39,6 +41,7 @@ class DiskUse:
         self.size = sum(status.st_size // max(1, status.st_nlink) for status in files)
         ended = time.monotonic()
         self._next_walk = ended + _REST * (ended - began)
+        self.is_quick = ended - began < _QUICK_SECONDS
         return self.size
 
     def _free_space(self) -> int:

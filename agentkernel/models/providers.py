@@ -11,6 +11,7 @@ from agentkernel.models.connection import check_installed, load_sdk
 from agentkernel.models.connection import close_connections as close_models
 from agentkernel.models.interface import Model, ModelFailure
 from agentkernel.models.openai.clients import OPENAI, OPENAI_CHAT
+from agentkernel.models.prices import find_listing
 from agentkernel.models.served import ServedModel
 from agentkernel.settings import Settings
 
@@ -38,9 +39,10 @@ async def open_model(
 
 
 async def preload(settings: Settings) -> None:
-    """Import the SDK while the user types. What is wrong with it is raised when it is used."""
+    """Import the SDK and the prices while the user types. A fault is raised when they are used."""
     with suppress(ImportError):
-        await asyncio.to_thread(load_sdk, _PROVIDERS[settings.provider])
+        await asyncio.to_thread(load_sdk, provider := _PROVIDERS[settings.provider])
+        await asyncio.to_thread(find_listing, settings.model, provider.seller, provider.home)
 
 
 def what_is_missing(

@@ -40,6 +40,8 @@ class World:
     state: dict = field(default_factory=dict)
     # How many times the session had given up its old checkpoints when it was last here.
     purges: int = 0
+    # Tells one change by hand from another.
+    amendment: int = 0
 
 
 class Travels(RuleBasedStateMachine):
@@ -51,6 +53,8 @@ class Travels(RuleBasedStateMachine):
         self.now, self.purges, self.paused = World(), 0, False
         # By turn: the world before it, at its end, and as it was last left.
         self.before, self.end, self.left = {}, {}, {}
+        # By turn: what was changed there by hand, until a turn takes that over.
+        self.amended = {}
         self.undone = []
         self.by_hand = {}
 
@@ -67,6 +71,8 @@ class Travels(RuleBasedStateMachine):
     def world_at(self, turn):
         if turn == self.turn and turn:
             return self.now
+        if turn in self.amended and turn != self.turn:
+            return self.amended[turn]
         if turn == 0:
             return self.before[1]
         has_children = any(world.turns[-1:] == [turn] for world in self.before.values())
@@ -75,12 +81,18 @@ class Travels(RuleBasedStateMachine):
     def take_turn(self, code, change):
         number = len(self.before) + 1
         self.before[number] = copy.deepcopy(self.now)
+        if self.amended.get(self.turn, self.now).amendment == self.now.amendment:
+            self.amended.pop(self.turn, None)
         turn = self.session.execute(code)
         assert (turn.number, turn.status) == (number, "ok"), turn.error
         change()
         self.now.turns.append(number)
         self.end[number] = copy.deepcopy(self.now)
         self.undone, self.paused = [], False
+
+    def amend(self):
+        self.now.amendment = next(self.numbers)
+        self.amended[self.turn] = copy.deepcopy(self.now)
 
     def arrives(self, world, move):
         try:
@@ -122,12 +134,14 @@ class Travels(RuleBasedStateMachine):
     @rule(key=NAMES)
     def write_state(self, key):
         self.session.state[key] = self.now.state[key] = next(self.numbers)
+        self.amend()
 
     @rule()
     def place_a_file_by_hand(self):
         name = f"{next(self.numbers)}.mine"
         (self.session.workspace / name).write_text(name)
         self.by_hand[name] = name
+        self.amend()
 
     @precondition(lambda self: self.now.turns)
     @rule(count=st.integers(1, 3))

@@ -34,7 +34,7 @@ class Limits:
         while True:
             await asyncio.sleep(_DURING_A_STEP)
             await self.check_memory()
-            await self.check_disk(request)
+            await self.check_disk(request, has_time=True)
 
     async def watch_background(self, activity: Callable[[], object]) -> None:
         """Cells leave threads and processes running. `activity` is None during a request."""
@@ -65,8 +65,8 @@ class Limits:
                 "ended. Work on less data at a time, or raise the memory_limit setting."
             )
 
-    async def check_disk(self, request: Request) -> None:
-        if (size := await self._disk_size()) > self._allowed:
+    async def check_disk(self, request: Request, *, has_time: bool = False) -> None:
+        if (size := await self._disk_size(has_time)) > self._allowed:
             request.stop(
                 "limit",
                 f"The step was stopped: the session's files take {_amount(size)}, past the disk "
@@ -77,7 +77,9 @@ class Limits:
     def _leeway(self) -> int:
         return _LEEWAY if self._disk.size > self.settings.disk_limit else 0
 
-    async def _disk_size(self) -> int:
-        if self._disk.due(self.settings.disk_limit):
+    async def _disk_size(self, has_time: bool = False) -> int:
+        """With no sign of growth, a long walk is left for a step that takes a while anyway."""
+        is_routine = self._disk.due() and (has_time or self._disk.is_quick)
+        if self._disk.may_exceed(self.settings.disk_limit) or is_routine:
             await asyncio.to_thread(self._disk.measure)
         return self._disk.size

@@ -23,7 +23,7 @@ _VERSION, _WP_UNPOPULATED, _WP_ASYNC, _MODE_WP = 0xAA, 1 << 13, 1 << 15, 2
 _PROTECT_AGAIN, _ONLY_IF_WATCHED, _IS_WRITTEN = 1, 2, 2
 _MOST_SPANS = 4096
 # A device, or a queue of reads, writes to memory with no fault.
-_UNSEEN_WRITER = re.compile(rb" /dev/(?!shm/|zero)|\[io_uring\]|\[aio\]")
+_DEVICE, _QUEUES = re.compile(rb"/dev/(?<= /dev/)(?!shm/|zero)"), (b"[io_uring]", b"[aio]")
 _MAPPING = re.compile(rb"^(\w+)-(\w+) (\S+) \S+ \S+ (\d+) *(.*)$", re.MULTILINE)
 
 
@@ -76,7 +76,8 @@ class Writes:
 
     @functools.cached_property
     def _has_unseen_writer(self) -> bool:
-        return bool(_UNSEEN_WRITER.search(_maps()))
+        maps = _maps()
+        return bool(_DEVICE.search(maps)) or any(queue in maps for queue in _QUEUES)
 
     @functools.cached_property
     def _private(self) -> list[Span]:
