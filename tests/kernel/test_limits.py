@@ -1,5 +1,8 @@
 import pytest
 
+from agentkernel.kernel import disk
+from agentkernel.kernel.local.limits import Limits
+from agentkernel.settings import Settings
 from tests.support.kernels import (
     eventually,
     make_launch,
@@ -70,3 +73,17 @@ async def test_a_background_writer_is_stopped_too(tmp_path):
         await printed(kernel, f"import subprocess; subprocess.Popen({writer!r}, shell=True)")
         await eventually(lambda: not kernel.alive)
         assert "disk limit" in kernel.death
+
+
+async def test_a_quick_step_does_not_wait_for_a_long_walk_unless_the_disk_fills(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(disk, "_QUICK_SECONDS", 0)
+    monkeypatch.setattr(disk, "_REST", 0)
+    limits = Limits(Settings(disk_limit=10**15), 0, [tmp_path], print)
+    await limits.before_step()
+    (tmp_path / "file").write_bytes(b"x" * 1000)
+    assert await limits._disk_size() == 0
+    limits.settings = Settings(disk_limit=1)
+    limits._disk._free += 10**12
+    assert await limits._disk_size() == 1000
