@@ -21,7 +21,7 @@ from agentkernel.host.session.operation import PATIENT_FILING, UPKEEP
 from agentkernel.host.session.peer import Peer, nobody
 from agentkernel.host.session.profile import Profile
 from agentkernel.kernel.disk import stats_below
-from agentkernel.models.providers import close_models, preload
+from agentkernel.models.providers import close_models
 from agentkernel.protocol.commands import Context, Create
 from agentkernel.protocol.results import SessionInfo
 from agentkernel.settings import Settings
@@ -128,9 +128,9 @@ class Host:
             self.timers.cancel(session)
 
     def expect_prompts(self, profile: Profile) -> None:
-        """Only a server has time on its hands, and only with a key will it need an SDK."""
-        if self.address and not profile.model_problem():
-            self.spawn(preload(profile.settings))
+        """Only a server has time on its hands before the first."""
+        if self.address:
+            self.spawn(profile.preload_model())
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         """Run work that goes on whatever becomes of the client that asked for it."""

@@ -1,5 +1,6 @@
 """What a client's work runs with: its context, and its settings laid over the host's."""
 
+import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from agentkernel.host.mcp import wanted
 from agentkernel.masking import Secrets
 from agentkernel.mcp_config import configs_in
 from agentkernel.models.interface import Model
-from agentkernel.models.providers import open_model, what_is_missing
+from agentkernel.models.providers import open_model, preload, what_is_missing
 from agentkernel.protocol import private_port
 from agentkernel.protocol.commands import Context
 from agentkernel.settings import Settings
@@ -42,6 +43,11 @@ class Profile:
 
     def model_problem(self) -> str | None:
         return what_is_missing(self.settings, self.credentials, self.host_settings)
+
+    async def preload_model(self) -> None:
+        """With no key, no SDK is needed. Looking for one reads files, so it is done in a thread."""
+        if not await asyncio.to_thread(self.model_problem):
+            await preload(self.settings)
 
     def teach(self, secrets: Secrets) -> None:
         """Have `secrets` mask every credential that work with this profile may come across."""
