@@ -33,7 +33,8 @@ def inherit(copy: Catalog, original: Catalog) -> list[str]:
             for folder, metadata in {}.items() if copy.sessions() else sessions.items():
                 trusted = metadata.seal == seal_for(folder)
                 with suppress(AlreadyExistsError):
-                    copy.create(metadata.name, partial(_fork, folder), trusted=trusted)
+                    fill = partial(_fork, folder)
+                    copy.create(metadata.name, fill, trusted=trusted, user=metadata.user)
                     made.append(metadata.name)
     _log.info("%s has forks of %d sessions of %s", copy.notebook, len(made), original.notebook)
     return made

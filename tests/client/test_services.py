@@ -13,6 +13,8 @@ import pytest
 from pydantic import BaseModel, field_validator
 
 from agentkernel import AsyncSession, InvalidInputError, Session, SessionBusyError
+from agentkernel.ipynb import copies
+from agentkernel.store.catalog import Catalog
 from tests.support.api_rules import require
 from tests.support.fake_api import Answer, Call, FakeAPI, Gate, python
 from tests.support.fake_openai import FakeChat, FakeResponses
@@ -58,6 +60,14 @@ def test_two_users_never_see_each_others_memory(open_session, api, notebook):
 
     open_session("ann-2", user="../ann@example.com", builtin_tools=[]).run("Hello again")
     assert "Elm St" in api.requests[-1].notes
+
+
+def test_a_copy_of_the_notebook_keeps_a_session_its_users(open_session, notebook):
+    open_session(user="ann", builtin_tools=[]).close()
+    copy = notebook.with_name("copy.ipynb")
+    assert copies.inherit(Catalog.of(copy, None), Catalog.of(notebook, None)) == ["default"]
+    with pytest.raises(InvalidInputError, match="belongs to another user"):
+        Session.open(copy, user="bob", builtin_tools=[]).close()
 
 
 def test_with_no_python_no_process_starts_and_the_project_stays_unknown(notebook, api):
