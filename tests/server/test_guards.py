@@ -7,6 +7,7 @@ import pytest
 from jupyter_server.auth import passwd
 from tornado.web import RequestHandler
 
+from agentkernel import Session
 from agentkernel.protocol import private_port
 from agentkernel.server.routes import ROUTES
 from tests.server.test_routes import SPEC
@@ -95,6 +96,19 @@ def test_no_route_reaches_a_notebook_outside_the_root(guarded, tmp_path):
     for method, path in table(foreign_id):
         if foreign_id in path:
             assert status_of(guarded, method, path, guarded.auth) in (400, 403), path
+
+
+def test_no_decision_writes_to_a_project_above_the_root(tmp_path):
+    (top := tmp_path / "project").mkdir()
+    (top / "pyproject.toml").touch()
+    with Server(top / "notebooks") as server:
+        with Session.open(server.root / "a.ipynb", warm_spare=False) as session:
+            session.execute("!echo new > ../a.txt")
+            assert session.accept() == ["a.txt"]
+        for decision in ("accept", "revert"):
+            answer = server.post(f"{server.session('a.ipynb')}/{decision}", {})
+            assert answer.status == 400 and "outside the server's root" in answer.json["message"]
+    assert (top / "a.txt").exists()
 
 
 def test_the_magics_work_under_a_password_and_their_port_needs_its_secret(guarded):

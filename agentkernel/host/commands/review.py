@@ -19,8 +19,7 @@ async def review(call: Call, command: commands.GetReview) -> Review:
     await notice_hand_edits(call)
     shown = await asyncio.to_thread((await Waiting.of(call.session)).review, command.lines)
     shown.cells = await cells(call, commands.ReviewCells())
-    call.profile.teach(call.session.secrets)
-    return msgspec.convert(call.session.secrets.mask(msgspec.to_builtins(shown)), Review)
+    return msgspec.convert(call.secrets.mask(msgspec.to_builtins(shown)), Review)
 
 
 async def cells(call: Call, command: commands.ReviewCells) -> list[CellChange]:
@@ -29,7 +28,7 @@ async def cells(call: Call, command: commands.ReviewCells) -> list[CellChange]:
 
 async def accept(call: Call, command: commands.Accept) -> list[str]:
     async with call.operate(CHANGE) as operation:
-        call.user_path(str(call.session.project))
+        _check_may_write(call)
         await lifecycle.save_files(call.session, operation)
         return await accepting.accept(call.session, call.peer, command.paths)
 
@@ -40,5 +39,11 @@ async def reject(call: Call, command: commands.Reject) -> Turn:
 
 async def revert(call: Call, command: commands.Revert) -> list[str]:
     async with call.operate(CHANGE) as operation:
+        _check_may_write(call)
         await lifecycle.save_files(call.session, operation)
         return await accepting.revert(call.session, call.peer)
+
+
+def _check_may_write(call: Call) -> None:
+    """An HTTP caller writes only under the server's root, and the project's top may be above it."""
+    call.user_path(str(call.session.project))
