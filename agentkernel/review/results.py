@@ -52,7 +52,8 @@ class Review(Struct, kw_only=True):
 
     files: list[FileChange] = []
     cells: list[CellChange] = []
-    # Those that git ignores or that may never be accepted. Only naming one accepts it.
+    # Those that git ignores, that you attached, or that may never be accepted. Only naming one
+    # accepts it.
     ignored: list[FileChange] = []
     can_revert: bool = False
 

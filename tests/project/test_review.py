@@ -216,6 +216,25 @@ def test_an_undo_leaves_what_was_accepted_and_says_so(session, project):
     assert contents(project) == FILES and not session.review()
 
 
+def test_attachments_wait_only_once_the_agent_has_changed_them(session, project, api, tmp_path):
+    write_files(tmp_path, dict.fromkeys(("a.txt", "b.txt", "c.txt", "d.txt"), "mine"))
+    api.add(python("!echo more >> attachments/b.txt"), "Done.")
+    turn = session.run("Read these", attachments=sorted(tmp_path.glob("?.txt")))
+    assert turn.to_review == 1 and waiting(session) == {"attachments/b.txt": "added"}
+    assert session.accept() == ["attachments/b.txt"]
+    assert session.accept("attachments/a.txt") == ["attachments/a.txt"]
+    session.reject("attachments/c.txt")
+    assert [each.path for each in session.review().ignored] == ["attachments/d.txt"]
+    assert ran(session, "!ls attachments").split() == ["a.txt", "b.txt", "d.txt"]
+
+
+def test_a_path_into_the_workspace_may_repeat_the_projects_own(session, project):
+    """As the folder app does in the project /app."""
+    inner = project.relative_to("/") / "a.txt"
+    ran(session, f"!mkdir -p {inner.parent}; echo inner > {inner}; echo outer > a.txt")
+    assert session.apply(session.workspace / inner).read_text() == "inner\n"
+
+
 def test_a_file_that_was_moved_into_an_ignored_folder_is_not_just_deleted(session, project):
     ran(session, "!mkdir build reports; mv data/sales.csv reports/old.csv; touch build/x.o")
     assert session.accept() == ["data/sales.csv", "reports/old.csv"]

@@ -6,13 +6,12 @@ Files are read from the checkpoint, so the host never follows a path that the ag
 import asyncio
 import posixpath
 from collections.abc import Iterator
-from pathlib import Path
 
 from agentkernel.checkpoints import transfer
 from agentkernel.host.commands.call import Call
 from agentkernel.host.session import accepting, lifecycle
-from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.operation import CHANGE, FILING, UPKEEP
+from agentkernel.host.session.paths import from_top
 from agentkernel.host.turn import attaching
 from agentkernel.protocol import commands
 from agentkernel.protocol.results import Contents, FilePart
@@ -61,8 +60,8 @@ async def open_file(call: Call, path: str) -> tuple[str, int, Iterator[bytes]]:
     checkpoints, checkpoint = session.kernel.checkpoints, session.history.checkpoint
     files = await asyncio.to_thread(checkpoints.files, checkpoint)
     # A diff names files from the workspace's top, so that form works too.
-    if (from_top := _from_top(session, path)) in files:
-        path = from_top
+    if (stored := from_top(session, path)) in files:
+        path = stored
     chunks = await asyncio.to_thread(checkpoints.read_file, checkpoint, path)
     return path, files[path], chunks
 
@@ -92,7 +91,7 @@ async def apply(call: Call, command: commands.Apply) -> str:
 async def upload(call: Call, command: commands.Upload) -> None:
     session = call.session
     check_path(command.path)
-    path = _from_top(session, command.path)
+    path = from_top(session, command.path)
     async with call.operate(CHANGE) as operation:
         session.owe(*await lifecycle.resume(session, operation))
         await attaching.put(session, path, command.data)
@@ -114,11 +113,3 @@ async def notice_hand_edits(call: Call) -> None:
         async with call.operate(UPKEEP):
             if session.kernel.running:
                 await session.kernel.save_changes(session.launch)
-
-
-def _from_top(session: LiveSession, path: str) -> str:
-    """An absolute path that is in neither the workspace nor the project starts at their top."""
-    for top in (session.kernel.work / "workspace", session.project):
-        if Path(path).is_relative_to(top):
-            path = f"/{Path(path).relative_to(top).as_posix()}"
-    return posixpath.normpath(posixpath.join(session.place, path)).lstrip("/")

@@ -29,9 +29,12 @@ from agentkernel.review.planning import Planner
 
 async def accept(session: LiveSession, caller: Peer, given: Sequence[str]) -> list[str]:
     """Returns the paths that were written or deleted, and then the ids of the cells."""
-    waiting, (paths, ids) = await Waiting.of(session), waiting_cells.split(session, given)
-    chosen = {} if paths is None else waiting.to_accept(paths)
-    edits = await asyncio.to_thread(waiting.planner.edits, chosen)
+    paths, ids = waiting_cells.split(session, given)
+    chosen, edits = {}, {}
+    if paths is not None:
+        waiting = await Waiting.of(session)
+        chosen = waiting.to_accept(paths)
+        edits = await asyncio.to_thread(waiting.edits_of, chosen)
     transaction = Transaction(session, edits, await waiting_cells.waiting(session, caller, ids))
     transaction.refuse_conflicts(
         "Make your version and the agent's agree, reject() the agent's, or accept the others by "

@@ -3,13 +3,14 @@
 import asyncio
 import posixpath
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from agentkernel.checkpoints.changes import Change, Changes
 from agentkernel.checkpoints.records import DELETED, File
 from agentkernel.host.session.live import LiveSession
+from agentkernel.host.session.paths import ATTACHMENTS, below_top, from_top
 from agentkernel.inkernel.describe import some_of
 from agentkernel.review.choosing import choose, ignored_among
+from agentkernel.review.edits import Edit
 from agentkernel.review.planning import Planner
 from agentkernel.review.results import Review
 
@@ -21,13 +22,13 @@ def named(paths: Iterable[str]) -> str:
 
 
 class Waiting:
-    """Creating one blocks, and so does `review`."""
+    """Creating one blocks, and so do `review` and `edits_of`."""
 
     def __init__(self, session: LiveSession, changes: Changes) -> None:
         self._session, self._changes = session, changes
         self.planner = Planner(session.launch.files, session.kernel.checkpoints.changes)
         self.edits = self.planner.edits(changes)
-        self.ignored = ignored_among(session.project, self.edits)
+        self.ignored = ignored_among(session.project, self.edits) | self._attached()
 
     @classmethod
     async def of(cls, session: LiveSession) -> "Waiting":
@@ -49,6 +50,10 @@ class Waiting:
         chosen, empty = self._choose(given)
         return chosen | {p: each for p, each in empty.items() if each.file == DELETED}
 
+    def edits_of(self, chosen: Changes) -> dict[str, Edit]:
+        """A part is planned anew, as an edit may conflict without one that is left out."""
+        return self.edits if self.edits.keys() <= chosen.keys() else self.planner.edits(chosen)
+
     def to_reject(self, given: Sequence[str]) -> dict[str, Change]:
         """A file cannot come back unless the folders on its way do."""
         chosen, empty = self._choose(given)
@@ -56,9 +61,17 @@ class Waiting:
         blocking = {path: each for path, each in self._changes.items() if path in way}
         return chosen | empty | {p: c for p, c in blocking.items() if c.file != File("folder")}
 
+    def _attached(self) -> set[str]:
+        """The files that came with a prompt, unless the agent has changed them."""
+        session, folder = self._session, from_top(self._session, ATTACHMENTS) + "/"
+        new = {p for p, edit in self.edits.items() if p.startswith(folder) and edit.kind == "added"}
+        users = session.kernel.checkpoints.users_files(session.history.checkpoint) if new else ()
+        return new.intersection(users)
+
     def _choose(self, given: Sequence[str]) -> tuple[dict[str, Change], dict[str, Change]]:
         """The files with their folders, and what else those folders hold that is no edit."""
-        paths = choose(map(self._from_top, given), self.edits, self.ignored, self._session.place)
+        names = (below_top(self._session, each) or each for each in given)
+        paths = choose(names, self.edits, self.ignored, self._session.place)
         paths = paths if given else self.edits.keys() - self.ignored
         others = self.edits.keys() - paths
         others |= _folders_of(others)
@@ -68,12 +81,6 @@ class Waiting:
             {path: each for path, each in self._changes.items() if path in whole},
             {p: self._changes[p] for p in rest if not whole.isdisjoint(_folders_of([p]))},
         )
-
-    def _from_top(self, given: str) -> str:
-        for top in (self._session.kernel.work / "workspace", self._session.project):
-            if Path(given).is_relative_to(top):
-                return Path(given).relative_to(top).as_posix()
-        return given
 
 
 def count_since(session: LiveSession, before: str | None) -> int:

@@ -14,10 +14,9 @@ from agentkernel.entries.blocks import Block, Document
 from agentkernel.entries.session import TurnStarted
 from agentkernel.errors import InvalidInputError
 from agentkernel.host.session.live import LiveSession
+from agentkernel.host.session.paths import ATTACHMENTS, from_top
 from agentkernel.protocol.attached import Attached
 from agentkernel.store import durable
-
-FOLDER = "attachments"
 
 
 async def store(session: LiveSession, files: list[Attached]) -> list[str]:
@@ -26,9 +25,9 @@ async def store(session: LiveSession, files: list[Attached]) -> list[str]:
     taken = set(await asyncio.to_thread(checkpoints.files, session.history.checkpoint))
     paths = []
     for file in files:
-        paths.append(path := _free_path(session, PurePosixPath(FOLDER, file.name), taken))
-        taken.add(_from_top(session, path))
-        await put(session, _from_top(session, path), file.data)
+        paths.append(path := _free_path(session, PurePosixPath(ATTACHMENTS, file.name), taken))
+        taken.add(from_top(session, path))
+        await put(session, from_top(session, path), file.data)
     await session.kernel.save_changes(session.launch)
     return paths
 
@@ -64,8 +63,8 @@ def shown(session: LiveSession, start: TurnStarted) -> list[Block]:
         if blob:
             data = session.journal.get_blob(blob)
         else:
-            from_top = _from_top(session, path)
-            data = b"".join(checkpoints.read_file(session.history.checkpoint, from_top))
+            stored = from_top(session, path)
+            data = b"".join(checkpoints.read_file(session.history.checkpoint, stored))
         with suppress(ValueError):
             found.append(_as_block(session, posixpath.basename(path), data, has_kernel=not blob))
     return found
@@ -96,10 +95,6 @@ def _free_path(session: LiveSession, wanted: PurePosixPath, taken: set[str]) -> 
     return next(
         path
         for path in map(str, itertools.chain([wanted], numbered))
-        if _from_top(session, path) not in taken
+        if from_top(session, path) not in taken
         and not (session.catalog.notebook_dir / path).exists()
     )
-
-
-def _from_top(session: LiveSession, path: str) -> str:
-    return posixpath.normpath(posixpath.join(session.place, path))
