@@ -124,7 +124,10 @@ def packages(session: Session) -> str:
 
 def diff(session: Session, what: list[str], key: list[str]) -> str:
     """Show what the last turn changed, or [VARIABLE] [OLD [NEW]], each a turn or a session."""
-    name, sides = read_diff(session, what)
+    return show_diff(session, *read_diff(session, what), key)
+
+
+def show_diff(session: Session, name: str | None, sides: list[int | str], key: list[str]) -> str:
     if name:
         return str(session.compare(name, *sides, key=key))
     if key:

@@ -10,7 +10,7 @@ from agentkernel import verbs
 from agentkernel.client.notebook import NotebookSession
 from agentkernel.config import TRANSIENT
 from agentkernel.errors import AgentKernelError, InvalidInputError
-from agentkernel.markup.turns import TURN
+from agentkernel.markup.turns import TURN, literal
 from agentkernel.turns import Turn
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ def _buttons(actions: dict[str, Callable[[], str]], after: Callable[[], None]) -
 
     def button(label: str) -> Any:
         def click(_: object) -> None:
-            said.value = escape(_attempt(actions[label])).replace("$", "<span>$</span>")
+            said.value = literal(_attempt(actions[label]))
             after()
 
         made = ipywidgets.Button(description=label, layout={"width": "auto", "flex": "none"})

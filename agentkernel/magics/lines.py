@@ -55,7 +55,7 @@ def all_verbs(notebook: Notebook) -> dict[str, Verb]:
         """Show what the last turn changed, or [VARIABLE] [OLD [NEW]], each a turn or a session."""
         replayed, (name, sides) = notebook.replayed.get(session.id), verbs.read_diff(session, what)
         if sides or not replayed or replayed == session.describe().turn:
-            return verbs.diff(session, what, key)
+            return verbs.show_diff(session, name, sides, key)
         # In a Run All, the cell is about the turn above it, wherever the session has gone since.
         if name:
             return str(session.compare(name, new=replayed, key=key))

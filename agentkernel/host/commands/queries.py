@@ -6,9 +6,9 @@ from contextlib import suppress
 import msgspec
 
 from agentkernel.entries.base import Json
-from agentkernel.entries.session import StepStarted
 from agentkernel.errors import InvalidInputError, IsolationUnavailableError, NotFoundError
 from agentkernel.host.commands.call import Call
+from agentkernel.host.notebooks.transcript import imported_blob
 from agentkernel.host.session.approvals import approval_mode
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.views import timeline, turn_view
@@ -86,13 +86,11 @@ async def one_turn(call: Call, command: commands.GetTurn) -> Turn:
 
 
 async def imported_cells(call: Call, command: commands.ImportedCells) -> list[Json]:
-    journal, span = call.session.journal, call.session.history.span(command.number)
-    for record in journal.history.records[span.first : span.last]:
-        match record.entry:
-            case StepStarted(input={"cells": str(blob)}) if span.start.kind == "load":
-                stored = await asyncio.to_thread(journal.get_blob, blob)
-                return msgspec.json.decode(stored, type=list[Json])
-    return []
+    history = call.session.history
+    if (blob := imported_blob(history, history.span(command.number))) is None:
+        return []
+    stored = await asyncio.to_thread(call.session.journal.get_blob, blob)
+    return msgspec.json.decode(stored, type=list[Json])
 
 
 async def tree(call: Call, command: commands.Timeline) -> list[results.Node]:

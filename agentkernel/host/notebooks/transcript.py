@@ -10,6 +10,7 @@ import msgspec
 from agentkernel.agent import context
 from agentkernel.entries.session import StepStarted
 from agentkernel.errors import StoreDamagedError
+from agentkernel.host.session.history import History, TurnSpan
 from agentkernel.host.session.live import LiveSession
 from agentkernel.host.session.snapshots import snapshot_at
 from agentkernel.host.session.views import turn_view
@@ -51,8 +52,7 @@ def transcript_at(session: LiveSession, record: int) -> Transcript:
     turns = history.standing(history.branch_at(record).turns)
     cells = [cell for turn in turns for cell in _cells(session, turn)]
     cells = msgspec.convert(publishable(session, msgspec.to_builtins(cells)), list[Cell])
-    messages = context.messages_to_export(session.journal.on(history.branch_at(record)))
-    snapshot = publishable(session, snapshot_at(session, record) | {"messages": messages})
+    snapshot = publishable(session, snapshot_at(session, record, context.messages_to_export))
     export = Export(format=FORMAT, snapshot=snapshot, folder=session.place)
     export.turns = [history.records[history.span(turn).first].time for turn in turns]
     imported_code = any(cell.kind == "code" and not cell.turn for cell in cells)
@@ -116,12 +116,19 @@ def publishable(session: LiveSession, value: T) -> T:
     return cast(T, walk(session.secrets.mask(value)))
 
 
+def imported_blob(history: History, span: TurnSpan) -> str | None:
+    """The blob with the cells of the export that this turn started from, if it did."""
+    for record in history.records[span.first : span.last] if span.start.kind == "load" else ():
+        match record.entry:
+            case StepStarted(input={"cells": str(blob)}):
+                return blob
+    return None
+
+
 def _cells(session: LiveSession, number: int) -> list[Cell]:
     span, turn = session.history.span(number), turn_view(session.journal, number)
-    for record in session.history.records[span.first : span.last]:
-        match record.entry:
-            case StepStarted(input={"cells": str(blob)}) if turn.kind == "load":
-                return _imported_cells(session, blob)
+    if (blob := imported_blob(session.history, span)) is not None:
+        return _imported_cells(session, blob)
     if turn.kind == "load":
         turn.parts = [step for step in turn.steps if step.tool != IMPORT_STEP]
     return turn_cells(turn, span.start.inputs)

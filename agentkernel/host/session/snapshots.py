@@ -1,10 +1,12 @@
 """A session's conversation and state as plain JSON, and the entries that continue from that."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from agentkernel.agent import context
+from agentkernel.agent.interface import Journal
 from agentkernel.entries import Entry
 from agentkernel.entries.base import Json
 from agentkernel.entries.session import News, StateChanged, SystemSet
@@ -26,12 +28,14 @@ class Snapshot(msgspec.Struct, kw_only=True):
     system: str | msgspec.UnsetType | None = msgspec.UNSET
 
 
-def snapshot_at(session: LiveSession, record: int) -> Json:
+def snapshot_at(
+    session: LiveSession, record: int, messages: Callable[[Journal], list[Json]] = context.messages
+) -> Json:
     branch = session.history.branch_at(record)
     journal = session.journal.on(branch)
     summary = context.summary(journal)
     snapshot = Snapshot(
-        messages=context.messages(journal),
+        messages=messages(journal),
         state=session.history.state_of(branch),
         compaction={"summary": summary} if summary else None,
         system=session.history.template or None,

@@ -1,4 +1,4 @@
-"""Before a turn: follow what the user has done to the project, and tell the model of it."""
+"""Following the user's project: their edits, news of those for the model, and what a turn read."""
 
 import asyncio
 import itertools
@@ -58,12 +58,11 @@ def _with_users_edits(session: LiveSession, originals: Originals) -> dict[str, C
     edits = Planner(session.launch.files, stored).edits(changes)
     # The project has all that the agent did to these.
     caught_up = {path: Change(None, None) for path in changes.keys() - edits.keys()}
+    mergeable = {p: e for p, e in edits.items() if e.merged is not None and not e.conflict}
+    if not mergeable:
+        return caught_up
     with stored.revising() as (store, commit):
-        merged = {
-            path: receipts.onto_the_users(edit, originals, store)
-            for path, edit in edits.items()
-            if edit.merged is not None and not edit.conflict
-        }
+        merged = {p: receipts.onto_the_users(e, originals, store) for p, e in mergeable.items()}
         commit(None, merged)
     return caught_up | merged
 
