@@ -61,6 +61,7 @@ class AgentKernel(Magics, SettingTraits):  # type: ignore[valid-type, misc]
         --trust    let -o bring back objects that are not plain data, which runs their code
         --model M  use this model for the turn, and with --provider P, from that provider
         --exec     run the body as code in the agent's kernel, with no model
+        --explore  run each line as an approach, all at once, each in a fork
         --again    act anew, where the cell would show its recorded turn
         --retry    go back to before this cell's last turn, then act anew
 
@@ -70,6 +71,7 @@ class AgentKernel(Magics, SettingTraits):  # type: ignore[valid-type, misc]
 
             %agent status | history | sessions | vars | files | diff | panel
             %agent undo [N] | redo | checkout N | fork NAME | use NAME | reset
+            %agent review | accept [PATH] | reject [PATH] | revert | keep NAME
             %agent push df | pull x | apply FILE | export FILE | import FILE | tools f
             %agent pause | restore | compact | state | memory | ask | end | delete
 
