@@ -19,7 +19,7 @@ class Sessions:
     def __init__(self, notebook: str, name: str, settings: Mapping[str, Any]) -> None:
         self.notebook, self.name = Catalog.of(notebook, None).notebook, name
         self._settings = settings
-        # By name, and the one that was served for under the empty one.
+        # Forks by their name, and the main session, which may be renamed, under "".
         self._open: dict[str, AsyncSession] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._server = self._find_server()
@@ -28,7 +28,7 @@ class Sessions:
 
     @asynccontextmanager
     async def using(self, name: str | None) -> AsyncIterator[AsyncSession]:
-        """Calls on one session take turns. Only the one that was served for is ever created."""
+        """Calls on one session take turns. Only the main session is ever created."""
         key = "" if name in (None, self.name) else name or ""
         async with self._locks[key]:
             session = self._open.get(key)

@@ -29,17 +29,18 @@ class Room:
         self._limit = settings.memory_limit or default_limit()
         self._seats: list[_Seat] = []
         # The most that an approach has held, which each is then expected to need.
-        self._need, self._parents = _LEAST_NEED, 0
+        self._need = _LEAST_NEED
+        self._held_by_parent = 0
         self._queue, self._changed = asyncio.Lock(), asyncio.Event()
 
     async def clear(self, count: int, *, may_pause: bool) -> None:
         """The parent's kernel gives way, if it stands in the way and a pause loses nothing."""
         kernel = self._parent.kernel
-        self._parents = await _held_by(self._parent)
-        crowded = count >= self._most_kernels or self._parents * (count + 1) > self._limit
+        self._held_by_parent = await _held_by(self._parent)
+        crowded = count >= self._most_kernels or self._held_by_parent * (count + 1) > self._limit
         if may_pause and kernel.running and crowded and not await kernel.holds_something_live():
             await lifecycle.pause(self._parent)
-            self._parents = 0
+            self._held_by_parent = 0
 
     async def enter(self, fork: LiveSession, evict: Callable[[], None]) -> None:
         async with self._queue:
@@ -60,14 +61,17 @@ class Room:
                 seat.held = await _held_by(seat.fork)
                 self._need = max(self._need, seat.held)
             staying = [seat for seat in self._seats if not seat.is_leaving]
-            if staying[1:] and self._parents + sum(seat.held for seat in staying) > self._limit:
+            if (
+                staying[1:]
+                and self._held_by_parent + sum(seat.held for seat in staying) > self._limit
+            ):
                 staying[-1].is_leaving = True
                 staying[-1].evict()
 
     def _fits_another(self) -> bool:
         count = len(self._seats) + 1
         has_kernel = count + self._parent.kernel.running <= self._most_kernels
-        return has_kernel and self._parents + count * self._need <= self._limit
+        return has_kernel and self._held_by_parent + count * self._need <= self._limit
 
 
 async def _held_by(session: LiveSession) -> int:

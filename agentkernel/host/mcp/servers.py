@@ -8,7 +8,7 @@ from agentkernel.agent.text import digest
 from agentkernel.entries.base import Json
 from agentkernel.host.mcp import offering
 from agentkernel.host.mcp.connection import Connection
-from agentkernel.host.mcp.wanted import Entry, Wanted
+from agentkernel.host.mcp.wanted import ServerEntry, Wanted
 from agentkernel.masking import Secrets, excerpt
 from agentkernel.protocol.mcp import McpServer, ServerState
 
@@ -108,7 +108,7 @@ class McpServers:
                 lost = " is not available" * (server.state == "failed")
                 yield f"The MCP server {server.name}{lost}: {problem}"
 
-    def _state(self, name: str, entry: Entry, model: str) -> McpServer:
+    def _state(self, name: str, entry: ServerEntry, model: str) -> McpServer:
         idle: ServerState = "failed" if entry.problem else "stopped"
         server, tools = self._running(name, entry), []
         problems = list(server.problems if server else filter(None, [entry.problem]))
@@ -127,12 +127,12 @@ class McpServers:
             problems=problems,
         )
 
-    def _running(self, name: str, entry: Entry | None) -> Connection | None:
+    def _running(self, name: str, entry: ServerEntry | None) -> Connection | None:
         server = self._connections.get(name)
         fits = server and entry and _may_run(entry) and entry.config == server.config
         return server if fits else None
 
-    async def _start(self, name: str, entry: Entry) -> None:
+    async def _start(self, name: str, entry: ServerEntry) -> None:
         server = self._connections.get(name)
         if server and server.state == "ready":
             server.was_slow = False
@@ -154,5 +154,5 @@ class McpServers:
             task.add_done_callback(self._ending.discard)
 
 
-def _may_run(entry: Entry) -> bool:
+def _may_run(entry: ServerEntry) -> bool:
     return entry.is_agreed and not entry.problem

@@ -18,7 +18,7 @@ from agentkernel.settings import Settings
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServerEntry:
     config: ServerConfig
     origin: Literal["setting", "project"]
     allow: bool | list[str]
@@ -32,7 +32,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Wanted:
-    servers: dict[str, Entry] = field(default_factory=dict)
+    servers: dict[str, ServerEntry] = field(default_factory=dict)
     file: McpFile | None = None
     # What a server's process starts with, beside its own `env`.
     environ: dict[str, str] = field(default_factory=dict)
@@ -71,12 +71,12 @@ def read_wanted(
         if name in servers or rules.disabled:
             continue
         if agreement != "agreed":
-            servers[name] = Entry(config, "project", False, is_agreed=False)
+            servers[name] = ServerEntry(config, "project", False, is_agreed=False)
             continue
         try:
             config = project_file.filled(config, variables)
         except InvalidInputError as error:
-            servers[name] = Entry(config, "project", False, problem=str(error))
+            servers[name] = ServerEntry(config, "project", False, problem=str(error))
             continue
         teach(secrets, config)
         servers[name] = _entry(config, "project", rules, file.path.parent)
@@ -88,8 +88,8 @@ def read_wanted(
 
 def _entry(
     config: ServerConfig, origin: Literal["setting", "project"], rules: ServerConfig, folder: Path
-) -> Entry:
+) -> ServerEntry:
     """`allow` is kept apart, so that a change to it does not restart the server."""
     cwd = str(folder / os.path.expanduser(config.cwd))
     config = replace(config, cwd=cwd, allow=False, start_timeout=rules.start_timeout)
-    return Entry(config, origin, rules.allow)
+    return ServerEntry(config, origin, rules.allow)

@@ -215,9 +215,9 @@ def _add_changes(
     changed, gone = export_file.changes(notebook, export)
     if changed:
         unrun = "" if run else " They have not been run in this session."
-        numbers = listed([arrival.names[index] for index in changed])
+        names = listed([arrival.names[index] for index in changed])
         arrival.notices.append(
-            f"These cells were added or edited after the export: {numbers}.{unrun}"
+            f"These cells were added or edited after the export: {names}.{unrun}"
         )
         text = f"As they are now:\n\n{describe_these(notebook, changed, session.secrets)}"
         arrival.entries.append(

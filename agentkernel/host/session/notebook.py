@@ -37,8 +37,8 @@ class UsersNotebook:
     def cells(self) -> list[PresentCell]:
         cells = zip(cell_ids(self.content), self.content.cells, strict=True)
         # An editor makes up ids for an older notebook, each time that it opens it.
-        last = self.content.get("nbformat_minor", 0) >= MINOR_WITH_IDS
-        return [PresentCell(i, c.cell_type, c.source, last and i == c.get("id")) for i, c in cells]
+        lasts = self.content.get("nbformat_minor", 0) >= MINOR_WITH_IDS
+        return [PresentCell(i, c.cell_type, c.source, lasts and i == c.get("id")) for i, c in cells]
 
 
 async def ask_editor(session: LiveSession, peer: Peer, question: AnyQuestion, kind: type[T]) -> T:

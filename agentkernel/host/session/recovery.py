@@ -105,23 +105,23 @@ def dropped_files(
 async def put_back(
     checkpoints: Checkpoints, disk: str | None, work: Path, kernel: Kernel, paths: list[str]
 ) -> None:
-    parcel = work.with_name("transfer") / "recovered"
+    copy = work.with_name("transfer") / "recovered"
 
     def fetch(path: str) -> bool:
         # A kernel's start may have brought it back.
         if wanted := _is_void(work / "workspace" / path):
-            with durable.storing(parcel.parent), parcel.open("wb") as file:
+            with durable.storing(copy.parent), copy.open("wb") as file:
                 file.writelines(checkpoints.read_file(disk, path))
         return wanted
 
     for path in paths:
         try:
             if await asyncio.to_thread(fetch, path):
-                await checkpoints.write_file(kernel, path, parcel)
+                await checkpoints.write_file(kernel, path, copy)
         except (InvalidInputError, StoreDamagedError) as error:
             log.warning("A power cut seems to have cost the workspace %s. %s", path, error)
         finally:
-            parcel.unlink(missing_ok=True)
+            copy.unlink(missing_ok=True)
 
 
 def _is_void(file: Path) -> bool:

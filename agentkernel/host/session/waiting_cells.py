@@ -96,7 +96,7 @@ async def waiting(session: LiveSession, first: Peer, ids: Iterable[str] | None =
 
 
 def split(session: LiveSession, given: Sequence[str]) -> tuple[list[str] | None, list[str]]:
-    """The paths that are meant, where None is no file and none is all, and the cells' ids."""
+    """The paths and the cells' ids among `given`. For paths, [] is all files, and None no file."""
     proposals = session.history.branch.proposals
     if not given:
         return [], list(proposals)

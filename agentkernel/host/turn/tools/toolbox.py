@@ -67,8 +67,8 @@ class TurnTools(Tools):
             await finish(await self._hooks.after_call(call, result))
         if kernel.died:
             await turn.use_kernel()
-        hidden = kernel.last_save_seconds <= max(2 * model_seconds, _QUICK_SAVE_SECONDS)
-        if kernel.dirty and hidden:
+        is_quick = kernel.last_save_seconds <= max(2 * model_seconds, _QUICK_SAVE_SECONDS)
+        if kernel.dirty and is_quick:
             turn.save_in_background()
         self._model_began = time.monotonic()
 
