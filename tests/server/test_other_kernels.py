@@ -17,7 +17,8 @@ NAMES = "[name for name in dir() if not name.startswith('_i')]"
 
 @pytest.fixture(scope="module")
 def python(tmp_path_factory):
-    return without_agentkernel(tmp_path_factory.mktemp("other") / "env", "cloudpickle", "msgspec")
+    prefix = tmp_path_factory.mktemp("other") / "env"
+    return without_agentkernel(prefix, "cloudpickle", "msgspec", "xxhash")
 
 
 @pytest.fixture(scope="module")

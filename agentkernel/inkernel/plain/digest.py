@@ -1,12 +1,13 @@
-"""A digest of a value's content, the same in every process."""
+"""A digest of a value's content, the same in every process of one environment."""
 
+import hashlib
 import json
 import pickle
 import types
 from collections.abc import Iterable
+from importlib.util import find_spec
 from typing import Any
 
-import xxhash
 from cloudpickle import cloudpickle
 
 from ..state.reducers import is_importable
@@ -14,6 +15,10 @@ from .codec import NotPlainError, Raw, type_name
 from .tree import codec_for, flat_items, is_scalar
 
 _NOT_CONTENT = {"__slotnames__", "__firstlineno__"}
+# A notebook's kernel that lacks agentkernel seldom has xxhash.
+_HAS_XXHASH = find_spec("xxhash") is not None
+if _HAS_XXHASH:
+    import xxhash
 
 
 class Digester:
@@ -22,24 +27,28 @@ class Digester:
         self._done: dict[int, tuple[Any, Any]] = {}
 
     def digest(self, value: Any) -> str:
-        return xxhash.xxh3_128_hexdigest(json.dumps(self._node(value)).encode())
+        return _hashed([json.dumps(self._node(value)).encode()])
 
     def _node(self, value: Any) -> Any:
         if is_scalar(value):
             return value
         if type(value) is Raw:
-            hashing = xxhash.xxh3_128()
-            for part in value.parts:
-                hashing.update(part)
-            return [hashing.hexdigest()]
+            return [_hashed(value.parts)]
         if id(value) not in self._done:
             self._done[id(value)] = ["cycle"], value
             nodes = [self._node(part) for part in _parts(value)]
             if isinstance(value, set | frozenset):
                 nodes.sort(key=json.dumps)
             text = json.dumps([type_name(type(value)), nodes])
-            self._done[id(value)] = [xxhash.xxh3_128_hexdigest(text.encode())], value
+            self._done[id(value)] = [_hashed([text.encode()])], value
         return self._done[id(value)][0]
+
+
+def _hashed(parts: Iterable[Any]) -> str:
+    hashing = xxhash.xxh3_128() if _HAS_XXHASH else hashlib.blake2b(digest_size=16)
+    for part in parts:
+        hashing.update(part)
+    return hashing.hexdigest()
 
 
 def _parts(value: Any) -> Iterable[Any]:
