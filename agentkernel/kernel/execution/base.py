@@ -158,6 +158,7 @@ class BaseKernel(ABC):
             self._request.news.set()
 
     def _activity(self) -> int | None:
+        """A number that stays the same while the kernel is idle. None during a request."""
         return None if self._request else self._requests
 
     def _take_on(self, launch: Launch, variables: dict[str, str]) -> Json:

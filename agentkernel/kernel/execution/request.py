@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Literal
 
 from agentkernel.entries.base import Json
@@ -11,6 +12,7 @@ from agentkernel.kernel.execution.shapes import stream, to_output
 from agentkernel.masking import Secrets
 
 Cause = Literal["interrupted", "timeout", "limit", "died"]
+_PROTOCOL = "5.3"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,17 @@ class Request:
             # An interrupt that lands in ipykernel's own code costs the reply.
             return self.is_cell or self.reply is not None
         return self.reply is not None and (self.idle or not self.is_cell)
+
+    def header(self, session: str, kind: str | None = None) -> Json:
+        """That of its Jupyter message, which may go as another `kind`."""
+        return {
+            "msg_id": self.id,
+            "msg_type": kind or self.kind,
+            "session": session,
+            "username": "",
+            "version": _PROTOCOL,
+            "date": datetime.now(UTC).isoformat(),
+        }
 
     def stop(self, cause: Cause, reason: str) -> None:
         self.stopped = self.stopped or (cause, reason)

@@ -11,7 +11,6 @@ import sys
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 
 from jupyter_server.gateway.gateway_client import GatewayClient, gateway_request
@@ -29,7 +28,6 @@ FAILURES = (OSError, httpclient.HTTPError, web.HTTPError, websocket.WebSocketErr
 _LARGEST_MESSAGE = 2**32
 _PARSE_IN_THREAD = 10**6
 _PING_EVERY = 30
-_PROTOCOL = "5.3"
 
 
 class Channel:
@@ -86,9 +84,7 @@ class Channel:
 
     async def send(self, request: Request, kind: str) -> None:
         """A message for a line that is down is dropped: `read` reports the line."""
-        header = {"msg_id": request.id, "msg_type": kind, "session": self._session}
-        header |= {"username": "", "version": _PROTOCOL}
-        header |= {"date": datetime.now(UTC).isoformat()}
+        header = request.header(self._session, kind)
         message = {"header": header, "parent_header": {}, "metadata": {}, "channel": "shell"}
         data = serialize_binary_message(
             message | {"content": request.content, "buffers": request.buffers}

@@ -46,9 +46,7 @@ def _files(path: Path) -> list[Path]:
 def _is_visible(file: Path, launch: Launch) -> bool:
     """As in a sandbox, a link may lead only into the project or into `read_paths`."""
     settings, real = launch.settings, file.resolve()
-    private = [
-        path for path in (str(launch.store), settings.storage_dir, settings.memory_dir) if path
-    ]
+    private = launch.files.private_folders()
 
     def shown_in(folder: Path, path: Path) -> bool:
         return path.is_relative_to(folder) and not any(
@@ -60,5 +58,5 @@ def _is_visible(file: Path, launch: Launch) -> bool:
         and any(
             shown_in(Path(p).resolve(), real) for p in (str(launch.project), *settings.read_paths)
         )
-        and not any(real.is_relative_to(Path(folder).resolve()) for folder in private)
+        and not any(real.is_relative_to(folder.resolve()) for folder in private)
     )

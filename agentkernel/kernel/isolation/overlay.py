@@ -69,10 +69,8 @@ class Overlay:
         if self.store_at != self._store:
             # So that a path from `session.workspace` works, and no walk of the project goes there.
             stand_ins[self._store] = str(self.store_at)
-        # These stay hidden even if they come later.
-        likely = {self._project / ".env", self._launch.notebook_dir.resolve() / ".env"}
         hidden = self._hidden | {*repository.unshown(self._launch)}
-        hidden |= {path for path in likely if not os.path.lexists(path)}
+        hidden |= {path for path in self._env_files() if not os.path.lexists(path)}
         upper, work = folders.work / "workspace", folders.folder / "overlay"
         for folder in (upper, work, folders.layers):
             folder.mkdir()
@@ -92,11 +90,14 @@ class Overlay:
     def enforces(self, policy: Policy) -> bool:
         """Whether it hides what `policy` asks for now, and no more. Its marks go by name."""
         now = _hidden(self._launch, policy)
-        covered = {self._project / ".env", self._launch.notebook_dir.resolve() / ".env"}
-        shown = (path for path in now - self._hidden - covered if not is_harmless(path))
+        shown = (path for path in now - self._hidden - self._env_files() if not is_harmless(path))
         withheld = (p for p in self._hidden - now if os.path.lexists(p) or not p.parent.exists())
         is_same = self._project.exists() and self._project.stat().st_ino == self._inode
         return is_same and not any(shown) and not any(withheld)
+
+    def _env_files(self) -> set[Path]:
+        """Where a `.env` is likely. One that comes there later is hidden too."""
+        return {self._project / ".env", self._launch.notebook_dir.resolve() / ".env"}
 
     def _is_hidden(self, path: Path) -> bool:
         return not self._hidden.isdisjoint(path.parents)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Confinement:
     """How the supervisor confines a kernel: by a wrapping command, or a Landlock ruleset."""
 
     wrapper: list[str] = field(default_factory=list)
@@ -102,22 +102,22 @@ class Sandbox:
         return view
 
     @contextmanager
-    def entry(self, folders: LaunchFolders) -> Iterator[Entry]:
+    def confinement(self, folders: LaunchFolders) -> Iterator[Confinement]:
         network = self._launch.settings.network
         repository.write_users_settings(self._launch, folders.given / "gitconfig")
         if self._mode == "none":
-            yield Entry()
+            yield Confinement()
         elif self._mode == "bubblewrap":
             command = bubblewrap.command(self._policy, folders, network, self._overlay)
             plan = self._overlay.write_plan(folders) if self._overlay else ""
             self._upper = _inode(folders.work / "workspace")
-            yield Entry(command, overlay=str(plan))
+            yield Confinement(command, overlay=str(plan))
         else:
             from agentkernel.kernel.isolation import landlock
 
             self._granted = landlock.grants(self._policy)
             with landlock.ruleset(self._granted, folders) as rules:
-                yield Entry(ruleset=rules.fileno(), cut_network=not network)
+                yield Confinement(ruleset=rules.fileno(), cut_network=not network)
 
     def still_fits(self, process: int, workspace: Path) -> bool:
         if self._overlay and _inode(workspace) != self._upper:

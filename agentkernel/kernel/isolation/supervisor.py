@@ -104,7 +104,7 @@ def _children() -> list[int]:
     return found
 
 
-def adopt_orphans() -> None:
+def inherit_orphans() -> None:
     if _LINUX:
         _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -174,7 +174,7 @@ def main(
     signal.set_wakeup_fd(inlet)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    adopt_orphans()
+    inherit_orphans()
     try:
         overlay = _Overlay(plan, short) if plan else None
     except OSError as error:

@@ -20,7 +20,7 @@ def main(host: str, *command: str) -> int:
     supervisor: dict[str, Any] = {"__name__": "supervisor"}
     with open(os.path.join(os.path.dirname(__file__), "supervisor.py"), "rb") as source:
         exec(source.read(), supervisor)
-    supervisor["adopt_orphans"]()
+    supervisor["inherit_orphans"]()
     told_to_stop: list[int] = []
     signal.signal(signal.SIGTERM, lambda number, frame: told_to_stop.append(number))
     try:

@@ -57,7 +57,7 @@ class LocalKernel(BaseKernel):
         self._spawning = asyncio.ensure_future(asyncio.to_thread(self._spawn, loop))
         await asyncio.shield(self._spawning)
         assert self._process
-        # jupyter_client takes about as long to import as the kernel takes to start.
+        # ZeroMQ is imported while the kernel starts, and never by a session that only chats.
         wire = await asyncio.to_thread(importlib.import_module, "agentkernel.kernel.local.wire")
         self._wire = wire.Wire(self._process.connection, self._receive)
         await self._greet(_SECONDS_TO_START)

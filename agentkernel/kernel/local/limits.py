@@ -78,7 +78,7 @@ class Limits:
         return _LEEWAY if self._disk.size > self.settings.disk_limit else 0
 
     async def _disk_size(self, has_time: bool = False) -> int:
-        """With no sign of growth, a long walk is left for a step that takes a while anyway."""
+        """With no sign of growth, a long walk waits until a step is slow anyway: `has_time`."""
         is_routine = self._disk.due() and (has_time or self._disk.is_quick)
         if self._disk.may_exceed(self.settings.disk_limit) or is_routine:
             await asyncio.to_thread(self._disk.measure)

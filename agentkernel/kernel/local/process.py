@@ -45,18 +45,18 @@ class Process:
         variables = dict.fromkeys(("HOME", "IPYTHONDIR", "TMPDIR"), str(folders.scratch))
         variables["PYTHONUSERBASE"] = sandbox.python.user_base
         self._stderr = folders.folder / "stderr"
-        with sandbox.entry(folders) as entry, self._stderr.open("wb") as stderr:
+        with sandbox.confinement(folders) as how, self._stderr.open("wb") as stderr:
             command = [sys.executable, "-I", "-S", supervisor.__file__]
-            command += map(str, (os.getpid(), entry.ruleset, int(entry.cut_network)))
+            command += map(str, (os.getpid(), how.ruleset, int(how.cut_network)))
             self._supervisor = subprocess.Popen(
-                [*command, entry.overlay, folders.folder, folders.short, *entry.wrapper, *kernel],
+                [*command, how.overlay, folders.folder, folders.short, *how.wrapper, *kernel],
                 # With one hash seed, a set has the same order after a resume.
                 env={"PYTHONHASHSEED": "0"} | sandbox.first_variables | variables,
                 cwd=folders.scratch,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=stderr,
-                pass_fds=[entry.ruleset] if entry.ruleset >= 0 else [],
+                pass_fds=[how.ruleset] if how.ruleset >= 0 else [],
                 start_new_session=True,
             )
         self.pid = self._supervisor.pid

@@ -1,19 +1,24 @@
-"""The Jupyter protocol over a local kernel's Unix sockets."""
+"""The Jupyter protocol over a local kernel's Unix sockets.
+
+Messages are framed here, because importing jupyter_client would add a tenth to a first prompt.
+"""
 
 import asyncio
+import hmac
 import json
+import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import zmq
 import zmq.asyncio
-from jupyter_client.session import Session
 
 from agentkernel.entries.base import Json
 from agentkernel.kernel.execution.outputs import LARGEST_OUTPUT
 from agentkernel.kernel.execution.request import Message, Request
 
+_DELIMITER = b"<IDS|MSG>"
 _LARGEST_FRAME = 2**32
 _QUEUED_MESSAGES = 16
 _PARSE_IN_THREAD = 10**6
@@ -21,8 +26,7 @@ _PARSE_IN_THREAD = 10**6
 
 class Wire:
     def __init__(self, connection: Json, receive: Callable[[Message], None]) -> None:
-        self._session = Session(key=connection["key"].encode())
-        self._session.pack = lambda content: json.dumps(content, default=str).encode()
+        self._key, self._session = connection["key"].encode(), uuid.uuid4().hex
         self._receive = receive
         self._shell = self._connect(zmq.DEALER, connection, "shell")
         self._control = self._connect(zmq.DEALER, connection, "control")
@@ -35,9 +39,11 @@ class Wire:
 
     def send(self, request: Request) -> None:
         socket = self._control if request.kind == "interrupt_request" else self._shell
-        message = self._session.msg(request.kind, request.content)
-        message["header"]["msg_id"] = request.id
-        socket.send_multipart([*self._session.serialize(message), *request.buffers], copy=False)
+        # The header, the parent's header, the metadata and the content.
+        parts = (request.header(self._session), {}, {}, request.content)
+        signed = [json.dumps(part, default=str).encode() for part in parts]
+        signature = hmac.new(self._key, b"".join(signed), "sha256").hexdigest().encode()
+        socket.send_multipart([_DELIMITER, signature, *signed, *request.buffers], copy=False)
 
     def close(self) -> None:
         for reader in self._readers:
@@ -59,29 +65,28 @@ class Wire:
         while True:
             frames = await socket.recv_multipart(copy=False)
             if sum(map(len, frames[:7])) > _PARSE_IN_THREAD:
-                message = await asyncio.to_thread(self._parse, frames)
+                message = await asyncio.to_thread(_parse, frames)
             else:
-                message = self._parse(frames)
+                message = _parse(frames)
             if message:
                 self._receive(message)
             # A ready socket answers at once, so a flood would never let the loop turn.
             await asyncio.sleep(0)
 
-    def _parse(self, frames: list[zmq.Frame]) -> Message | None:
-        # Signatures prove nothing here: the only peer is the kernel, and its cells hold the key.
-        with suppress(ValueError, TypeError, LookupError, RecursionError):
-            _, parts = self._session.feed_identities(frames, copy=False)
-            _, header, parent, _, content, *buffers = (
-                part.buffer for part in frames[-len(parts) :]
-            )
-            return Message(
-                kind=str(_load(header)["msg_type"]),
-                parent=str(_load(parent).get("msg_id")),
-                content=_load(content),
-                size=len(content),
-                buffers=buffers,
-            )
-        return None
+
+def _parse(frames: list[zmq.Frame]) -> Message | None:
+    # Signatures prove nothing here: the only peer is the kernel, and its cells hold the key.
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
+        parts = [frame.buffer for frame in frames]
+        _, header, parent, _, content, *buffers = parts[parts.index(memoryview(_DELIMITER)) + 1 :]
+        return Message(
+            kind=str(_load(header)["msg_type"]),
+            parent=str(_load(parent).get("msg_id")),
+            content=_load(content),
+            size=len(content),
+            buffers=buffers,
+        )
+    return None
 
 
 def _load(frame: memoryview) -> dict[str, Any]:
