@@ -16,7 +16,7 @@ from .outside.project import CACHED, empty_caches
 from .outside.tracking import outside
 from .rpc import Reply
 from .state import entries, held, inbox, temporary
-from .state.changes import Changes
+from .state.changes import WorkspaceFolder
 from .state.chunks import Record, names_in
 from .state.collector import Collector
 from .state.imported import Imported
@@ -40,16 +40,22 @@ _MOST_REMEMBERED_CHUNKS = 500_000
 
 @dataclass
 class _Plan:
+    """What `plan` has worked out, for the `restore` that follows."""
+
+    # From the host: the checkpoint's `tables` and `imported`, and the `moves` of files.
     order: Record
     target: Records
     unpickle: bool
     in_place: bool
+    # The variables and entries that have to be loaded.
     stale: set[str]
     # The entries that an undo in place takes back.
     undone: Entries = field(default_factory=dict)
     # The unsaved entries that are still as they were then.
     standing: set[str] = field(default_factory=set)
+    # Whether a `functools.cache` of the user's may hold results of the undone turns.
     has_caches: bool = False
+    # The chunks that the host was asked for.
     needed: list[str] = field(default_factory=list)
     # Chunks that a remote kernel's variables hold already, and that need not cross the wire.
     in_memory: dict[str, memoryview] = field(default_factory=dict)
@@ -58,7 +64,7 @@ class _Plan:
 
 
 def _folders() -> dict[str, Folder]:
-    return {"workspace": Changes(), "home": Folder("home"), "packages": Folder("packages")}
+    return {"workspace": WorkspaceFolder(), "home": Folder("home"), "packages": Folder("packages")}
 
 
 @dataclass
@@ -162,8 +168,8 @@ def plan(
         wanted += tables["process"].values()
     if runtime.current().inbox is None:
         made.salvaged = inbox.salvage(moves["write"])
-    held = made.in_memory.keys() | made.salvaged.keys()
-    made.needed = [name for name in dict.fromkeys(names_in(wanted)) if name not in held]
+    at_hand = made.in_memory.keys() | made.salvaged.keys()
+    made.needed = [name for name in dict.fromkeys(names_in(wanted)) if name not in at_hand]
     return made.needed
 
 

@@ -42,6 +42,12 @@ def user_variables(namespace: Mapping[str, Any], hidden: Collection[str]) -> dic
     }
 
 
+def session_variables() -> dict[str, Any]:
+    """The variables that cells have made in this kernel."""
+    shell = runtime.shell()
+    return user_variables(shell.user_ns, shell.user_ns_hidden)
+
+
 def describe_namespace(namespace: Mapping[str, Any], hidden: Collection[str]) -> dict[str, str]:
     """The most recently created variables, up to a thousand."""
     variables = list(user_variables(namespace, hidden).items())[-_MOST_VARIABLES:]
@@ -64,10 +70,15 @@ def describe_error(error: BaseException) -> str:
         return one_line(type(error).__name__, LONGEST_ERROR)
 
 
-def one_line(text: str, longest: int) -> str:
-    """Secrets go first, as what is left of one after a cut could not be recognised."""
+def without_secrets(text: str) -> str:
     for secret in runtime.secret_values():
         text = text.replace(secret, "…")
+    return text
+
+
+def one_line(text: str, longest: int) -> str:
+    """Secrets go first, as what is left of one after a cut could not be recognised."""
+    text = without_secrets(text)
     line = " ".join(text[: longest + 1].encode(errors="replace").decode().split())
     return line if len(text) <= longest else line[: longest - 1] + "…"
 

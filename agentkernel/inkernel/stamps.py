@@ -23,13 +23,11 @@ def _stamp(folder: str) -> list[int]:
 
 
 class Stamps:
-    def __init__(self, taken: dict[str, list[int]] | None = None) -> None:
-        self._taken = taken or {}
-        self._reliable = taken is not None
+    """`unchanged` is False until the first `take`."""
 
-    def as_json(self) -> dict[str, list[int]] | None:
-        """For another process on the same disk to check. None if the stamps prove nothing."""
-        return self._taken if self._reliable else None
+    def __init__(self) -> None:
+        self._taken: dict[str, list[int]] = {}
+        self._reliable = False
 
     def take(self, folders: Iterable[str | os.PathLike[str]] = ()) -> None:
         """Start afresh. Stamp a folder before reading it, or a change in between is missed."""

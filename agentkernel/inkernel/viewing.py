@@ -8,8 +8,7 @@ import math
 import pprint
 from typing import Any
 
-from . import runtime
-from .describe import describe_error, one_line, user_variables
+from .describe import describe_error, one_line, session_variables, without_secrets
 
 PAGE_ROWS = 50
 _MOST_COLUMNS = 100
@@ -30,13 +29,13 @@ _SCALARS = (bool, int, float, complex, str)
 
 def glances() -> dict[str, str]:
     """The start of each plain value. It runs none of the user's code."""
-    found = {name: _glance(value, depth=2) for name, value in _variables().items()}
+    found = {name: _glance(value, depth=2) for name, value in session_variables().items()}
     return {name: one_line(text, _LONGEST_CELL) for name, text in found.items() if text}
 
 
 def scalars(names: list[str]) -> dict[str, bool | int | float | str]:
     """Those of these variables that are a number, a truth value or a short text."""
-    variables, found = _variables(), dict[str, Any]()
+    variables, found = session_variables(), dict[str, Any]()
     for name in filter(variables.__contains__, names):
         value = variables[name]
         if _library(value) in ("numpy", "torch") and _is_scalar(value):
@@ -53,17 +52,13 @@ def scalars(names: list[str]) -> dict[str, bool | int | float | str]:
 
 def view(name: str, start: int) -> dict[str, Any] | None:
     """A page of a table, a picture, or else text. None if there is no such variable."""
-    if name not in (variables := _variables()):
+    if name not in (variables := session_variables()):
         return None
     value = variables[name]
     try:
         return _picture(value) or _table(value, start) or {"text": _text(value)}
     except Exception as error:
         return {"text": f"It cannot be shown. {describe_error(error)}"}
-
-
-def _variables() -> dict[str, Any]:
-    return user_variables(runtime.current().namespace, runtime.shell().user_ns_hidden)
 
 
 def _library(value: Any) -> str:
@@ -141,7 +136,6 @@ def _table(value: Any, start: int) -> dict[str, Any] | None:
 
 def _text(value: Any) -> str:
     text = value if isinstance(value, str) else pprint.pformat(value, 1, 100, sort_dicts=False)
-    for secret in runtime.secret_values():
-        text = text.replace(secret, "…")
+    text = without_secrets(text)
     cut = text[:_LONGEST_TEXT].encode(errors="replace").decode()
     return cut + "\n[…]" * (len(text) > _LONGEST_TEXT)

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from ..outside.origins import wraps_users
+from ..state.reducers.handles import CSV_DIALECT
 from . import Adapter, Values
 from .kinds import functions, table
 
@@ -41,14 +42,10 @@ def _write_decimal(values: Values) -> None:
 
 def _read_dialects() -> Values:
     csv = sys.modules["csv"]
-    names = ("delimiter", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting")
     return {
-        dialect: tuple((n, getattr(csv.get_dialect(dialect), n)) for n in (*names, *_LESS_USUAL))
+        dialect: tuple((n, getattr(csv.get_dialect(dialect), n)) for n in CSV_DIALECT)
         for dialect in csv.list_dialects()
     }
-
-
-_LESS_USUAL = ("skipinitialspace", "strict")
 
 
 def _write_dialects(values: Values) -> None:

@@ -9,15 +9,17 @@ from typing import Any
 from ..state import rebuild
 from ..state.reducers import UnsaveableError
 
-_OPTIONS = ("bind", "autoflush", "expire_on_commit", "autobegin", "twophase", "info")
-_OPTIONS_TOO = ("enable_baked_queries", "join_transaction_mode", "execution_options")
+_OPTIONS = (
+    *("bind", "autoflush", "expire_on_commit", "autobegin", "twophase", "info"),
+    *("enable_baked_queries", "join_transaction_mode", "execution_options"),
+)
 
 
 def reduce_session(_: Any, session: Any) -> Any:
     if _has_written(session):
         raise UnsaveableError("it has flushed changes that are not committed", live=True)
     plain = importlib.import_module("sqlalchemy.orm").Session()
-    names = (name for name in (*_OPTIONS, *_OPTIONS_TOO) if hasattr(session, name))
+    names = (name for name in _OPTIONS if hasattr(session, name))
     options = {name: getattr(session, name) for name in names}
     options["binds"] = vars(session).get("_Session__binds") or getattr(session, "binds", None)
     options["query_cls"] = session._query_cls

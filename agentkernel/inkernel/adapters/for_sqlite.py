@@ -18,8 +18,10 @@ from .kinds import table
 from .sqlite_copying import copy_into, opened_image, quoted
 from .sqlite_recording import BaseConnection, BaseCursor, Connection, Cursor, HoldingCursor, install
 
-_PRAGMAS = ("foreign_keys", "recursive_triggers", "ignore_check_constraints", "cache_size")
-_PRAGMAS += ("legacy_alter_table", "synchronous", "journal_mode", "query_only")  # type: ignore[assignment]
+_PRAGMAS = (
+    *("foreign_keys", "recursive_triggers", "ignore_check_constraints", "cache_size"),
+    *("legacy_alter_table", "synchronous", "journal_mode", "query_only"),
+)
 _ATTRIBUTES = ("isolation_level", "row_factory", "text_factory")
 _MOST_UNREAD_ROWS = 10_000
 _HOOKS = ("set_trace_callback", "set_authorizer")

@@ -11,8 +11,10 @@ from typing import Any
 BaseConnection = sqlite3.Connection
 BaseCursor = sqlite3.Cursor
 
-_ARGUMENTS = ("database", "timeout", "detect_types", "isolation_level", "check_same_thread")
-_ARGUMENTS += ("factory", "cached_statements", "uri")  # type: ignore[assignment]
+_ARGUMENTS = (
+    *("database", "timeout", "detect_types", "isolation_level", "check_same_thread"),
+    *("factory", "cached_statements", "uri"),
+)
 # Each has the number of leading arguments that tell one call's subject from another's.
 _SETUP = {"create_function": 2, "create_aggregate": 2, "create_window_function": 2}
 _SETUP |= {"create_collation": 1, "setlimit": 1, "setconfig": 1, "load_extension": 1}

@@ -13,7 +13,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, Literal, TypeGuard
 
-from .entries import Entries, Entry, Loss, Place, find, is_class, is_module, is_plain, name_of, walk
+from .entries import (
+    Entries,
+    Entry,
+    Loss,
+    Place,
+    find,
+    is_class,
+    is_constant,
+    is_module,
+    name_of,
+    walk,
+)
 from .origins import globals_of, is_by_user, is_users
 
 _SETTER = re.compile(
@@ -141,7 +152,7 @@ def _subject(call: ast.Call) -> Place:
 
 def _can_change(value: Any) -> bool:
     """Text or a class is what gets registered, as in `yaml.add_representer(Point, …)`."""
-    return not (is_plain(value) or is_class(value) or inspect.isfunction(value))
+    return not (is_constant(value) or is_class(value) or inspect.isfunction(value))
 
 
 def _is_registry(value: Any) -> bool:

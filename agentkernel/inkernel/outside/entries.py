@@ -21,11 +21,9 @@ import types
 from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
-from ..state.reducers import UnsaveableError
+from ..state.reducers.base import SCALARS, UnsaveableError
 
 Place = tuple[Any, ...]
-
-_SCALARS = frozenset({str, int, float, complex, bool, bytes, type(None)})
 
 
 class Entry(NamedTuple):
@@ -51,9 +49,9 @@ class Loss:
 Entries = dict[str, Entry | Loss]
 
 
-def is_plain(value: Any) -> bool:
+def is_constant(value: Any) -> bool:
     """Whether a value can neither change nor fail to be saved."""
-    return type(value) in _SCALARS or (type(value) is tuple and all(map(is_plain, value)))
+    return type(value) in SCALARS or (type(value) is tuple and all(map(is_constant, value)))
 
 
 def name_of(place: Place) -> str:

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..state.building.definitions import HEAP_TYPE, IMMUTABLE_TYPE
 from .entries import Place, is_class, is_module
 from .origins import globals_of, is_own
 
@@ -17,7 +18,6 @@ ABSENT: Any = object()
 _UNWATCHED = {"__main__", "__mp_main__", "_agentkernel", "zmq", "tornado", "jedi", "parso"}
 _UNWATCHED |= {"prompt_toolkit", "pygments", "jupyter_client", "jupyter_core", "debugpy", "psutil"}
 _UNWATCHED |= {"traitlets", "ipykernel", "comm", "stack_data", "asttokens", "executing"}
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _flags = type.__dict__["__flags__"].__get__
 _attributes = type.__dict__["__dict__"].__get__
 _value = operator.attrgetter("value")
@@ -122,10 +122,7 @@ class Namespaces:
                 space.patched = set() if space.is_retired else space.patched
 
     def _classes(self, kind: type, place: Place) -> list[Namespace]:
-        if (
-            id(kind) in self._by_owner
-            or _flags(kind) & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE
-        ):
+        if id(kind) in self._by_owner or _flags(kind) & (HEAP_TYPE | IMMUTABLE_TYPE) != HEAP_TYPE:
             return []
         home = globals_of(kind)
         if str(home.get("__name__")).partition(".")[0] in _UNWATCHED:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from .assignments import assigned_names
-from .entries import Entries, Entry, Place, is_class, is_module, is_plain, name_of
+from .entries import Entries, Entry, Place, is_class, is_constant, is_module, name_of
 from .namespaces import ABSENT, Namespace
 from .origins import globals_of, is_by_user, is_own, is_users
 
@@ -41,7 +41,7 @@ class Project:
             self._data[space.place] = {
                 place: (value, read, _length(value))
                 for place, value, read in _data_in(space)
-                if is_plain(value) or id(value) not in held_by_libraries
+                if is_constant(value) or id(value) not in held_by_libraries
             }
 
     def entries(self) -> Entries:
@@ -53,7 +53,7 @@ class Project:
                 if (value := read()) is ABSENT:
                     continue
                 is_direct = len(place) == len(owner) + 1
-                if is_direct and is_plain(value):
+                if is_direct and is_constant(value):
                     plain[place[-1]] = value
                 else:
                     unchanged = value is imported and _length(value) == length
@@ -116,7 +116,7 @@ def _data_in_function(function: types.FunctionType, place: Place) -> Iterator[An
         ("__defaults__", function.__defaults__),
         ("__kwdefaults__", keywords.values()),
     ):
-        if any(_is_data(value) and not is_plain(value) for value in values or ()):
+        if any(_is_data(value) and not is_constant(value) for value in values or ()):
             yield (
                 (*place, name),
                 getattr(function, name),

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from .. import runtime
-from ..describe import user_variables
+from ..describe import session_variables
 from ..state.reducers.base import SameAs, is_data, is_value, lineage
 from .entries import Entries, Entry
 
@@ -39,7 +39,7 @@ def entries() -> Entries:
     names, hidden = runtime.shell().user_ns, runtime.shell().user_ns_hidden
     if (value := names.get("_")) is None:
         return {}
-    holders = (name for name, held in user_variables(names, hidden).items() if held is value)
+    holders = (name for name, held in session_variables().items() if held is value)
     holder, is_result = min(holders, default=None), value is hidden.get("_")
     with suppress(Exception):  # A lazy frame has no shape.
         if holder or _is_small_data(value) or (not is_result and inspect.isroutine(value)):

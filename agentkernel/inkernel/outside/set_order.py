@@ -10,10 +10,9 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from .. import runtime
-from ..describe import user_variables
+from ..describe import session_variables
 from ..state.reducers.base import SCALARS, SameAs, UnsaveableError, lineage
-from .entries import Entries, Entry, is_plain
+from .entries import Entries, Entry, is_constant
 
 _MOST_ITEMS = 100_000
 _MOST_SLOTS = 2**20
@@ -36,7 +35,7 @@ class _Filler:
 
 
 def entries() -> Entries:
-    variables = user_variables(runtime.shell().user_ns, runtime.shell().user_ns_hidden)
+    variables = session_variables()
     sets = {id(value): name for name, value in variables.items() if type(value) is set}
     found: Entries = {}
     for name in sets.values():
@@ -63,7 +62,7 @@ def put(value: set[Any], items: list[Any], size: int) -> None:
 def _hash_by_value(items: list[Any]) -> bool:
     others = set(map(type, items)) - SCALARS
     if tuple in others:
-        return all(map(is_plain, items))
+        return all(map(is_constant, items))
     return all(_ALSO_PLAIN.intersection(lineage(kind)) for kind in others)
 
 

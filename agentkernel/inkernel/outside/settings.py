@@ -9,7 +9,7 @@ from .. import adapters
 from ..adapters import Adapter, Values
 from ..describe import describe_error, one_line
 from ..state.watchdog import HungError, Watchdog
-from .entries import Entries, Entry, Loss, Place, is_class, is_plain
+from .entries import Entries, Entry, Loss, Place, is_class, is_constant
 
 _LONGEST_KEY = 200
 
@@ -140,7 +140,7 @@ def _split(adapter: Adapter, changes: Values) -> Entries:
 
 
 def _is_plain_data(key: Any, value: Any) -> bool:
-    return is_plain(key) and is_plain(tuple(value) if type(value) is list else value)
+    return is_constant(key) and is_constant(tuple(value) if type(value) is list else value)
 
 
 def _shown(key: Any) -> str:

@@ -10,7 +10,7 @@ from .scanning import FOLDER, Folder, Stamp
 _DELETED = FOLDER | {"kind": "deleted"}
 
 
-class Changes(Folder):
+class WorkspaceFolder(Folder):
     def __init__(self) -> None:
         super().__init__("workspace")
         self._deleted: set[str] = set()

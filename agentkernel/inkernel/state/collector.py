@@ -54,7 +54,7 @@ class Collector:
         return _blob(self._buffers[key][1])
 
     def scattered(self, parts: Iterable[Data], size: int, position: int) -> Record:
-        """The same for memory that does not lie in one piece."""
+        """The blob for a variable's memory that does not lie in one piece."""
         layout = self._cut(_Reader(parts), size, position)
         BUFFERS.remember(None, Known(layout, position), size)
         return _blob(layout)
@@ -82,7 +82,7 @@ class Collector:
         return None
 
     def locate_unread(self, address: int) -> tuple[int, Record] | None:
-        """The same between saves, where writes are watched. A written chunk gets a made-up name."""
+        """`locate` between saves, where writes are watched. A written chunk gets a random name."""
         for key, known in BUFFERS.known.items():
             is_there = key[0] <= address < sum(key) and known.written is not None
             if (

@@ -8,7 +8,8 @@ from ..outside.entries import Entries, Entry, Loss
 from ..outside.project import belongs_to_code
 from ..outside.tracking import outside
 from .loading import Steps
-from .survey import Records, reason_for
+from .reasons import reason_for
+from .survey import Records
 from .watchdog import Watchdog
 
 # In the order that they are put back.

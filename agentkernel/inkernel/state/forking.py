@@ -90,7 +90,7 @@ def _fork(shared: Shared, values: dict[str, Any]) -> dict[str, Outcome]:
 
 
 def _listen(shared: Shared, child: int, reports: io.FileIO, outcomes: dict[str, Outcome]) -> bool:
-    """Until the copy has ended, or is stuck. Returns which."""
+    """Fill `outcomes` until the copy has ended or is stuck. Returns whether it is stuck."""
     poll, pending, since, locked = select.poll(), b"", time.monotonic(), 0
     poll.register(reports)
     while True:

@@ -9,9 +9,10 @@ from .. import runtime
 from . import rebuild
 from .building.libraries import AFTERWARDS
 from .chunks import Record
+from .reasons import reason_for
 from .source import Source
-from .survey import Records, reason_for
-from .unpickling import Unpickler as Unpickler
+from .survey import Records
+from .unpickling import Unpickler
 from .watchdog import HungError, Watchdog
 
 T = TypeVar("T")
@@ -47,7 +48,7 @@ class Loader:
     ) -> None:
         self._records, self._kept = wanted.variables, kept
         self._source, self._watchdog = source, watchdog
-        self._groups = {name: group for group in wanted.groups.values() for name in group["names"]}
+        self._groups = wanted.groups_by_member()
         self._entered = Counter[str]()
         # The global for lack of which the last attempt failed.
         self._missing: str | None = None

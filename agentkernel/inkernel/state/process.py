@@ -18,10 +18,11 @@ from typing import Any
 from .. import packages, runtime
 from ..outside.tracking import outside
 from .chunks import Record, names_in
-from .loading import Steps, Unpickler
+from .loading import Steps
 from .pickling import Shared, pickle_alone
+from .reasons import reason_for
 from .source import Source
-from .survey import reason_for
+from .unpickling import Unpickler
 from .watchdog import HungError
 
 _FOLDER = "working directory"

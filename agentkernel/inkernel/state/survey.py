@@ -10,6 +10,7 @@ from typing import Any
 
 from ..describe import describe
 from ..outside import running
+from ..outside.project import CACHED
 from ..outside.tracking import outside
 from .chunks import Record
 from .output import LONG_PICKLE, PlaceholderFoundError
@@ -20,7 +21,7 @@ from .pickling import (
     SubstitutingPickler,
     pickle_alone,
 )
-from .reasons import reason_for as reason_for
+from .reasons import reason_for
 from .reducers import UnsaveableError, is_importable
 from .reducers.handles import Closing, is_closed
 from .sharing import Sharing
@@ -30,7 +31,7 @@ from .unchanged.stills import Still
 from .views import Views
 from .watchdog import HungError
 
-_DEFINITIONS: tuple[type, ...] = (type, types.FunctionType, type(functools.cache(len)))
+_DEFINITIONS: tuple[type, ...] = (type, types.FunctionType, CACHED)
 _DEFINITIONS += (typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple)
 _BYTES_PER_ITEM = 10
 _REST_IS_KEPT = "; the rest is kept"
@@ -45,6 +46,9 @@ class Records:
     variables: dict[str, Record] = field(default_factory=dict)
     # Each under the name of its first member.
     groups: dict[str, Record] = field(default_factory=dict)
+
+    def groups_by_member(self) -> dict[str, Record]:
+        return {name: group for group in self.groups.values() for name in group["names"]}
 
     def sizes(self) -> dict[str, int]:
         return {n: v["value"]["stream"]["size"] for n, v in self.variables.items() if v["value"]}
@@ -123,7 +127,10 @@ class Survey:
         return groups
 
     def _parts_of(self, names: list[str]) -> list[Record] | None:
-        """A loop over a large list leaves its last item in a variable, and so makes a group."""
+        """A group's pickles, reused while its members are unchanged.
+
+        Large groups are common: a loop over a list leaves its last item in a variable.
+        """
         if parts := RETAINED.group(names, self._shared.collector):
             return parts
         parts = self._pickle_together(names)
@@ -186,11 +193,11 @@ class Survey:
                 self._hung[binding] = reason, value
             live = isinstance(error, UnsaveableError) and error.live
             return record | {"reason": reason, "live": live, "binding": binding}
-        if is_last and pickled["stream"]["size"] >= LONG_PICKLE:
+        is_long = pickled["stream"]["size"] >= LONG_PICKLE
+        if is_last and is_long:
             self._sharing.add_last(name, counts)
         else:
             self._sharing.add(name, pickler)
-        is_long = pickled["stream"]["size"] >= LONG_PICKLE
         if (
             is_long
             and RETAINED.is_worth_a_still(name, pickled)

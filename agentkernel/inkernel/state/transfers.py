@@ -1,7 +1,7 @@
 """Single values and files that the host hands in or asks for. A failure is returned, in words."""
 
 from .. import runtime, values, workspace
-from ..describe import user_variables
+from ..describe import session_variables
 from ..rpc import Reply
 from . import inbox
 from .chunks import CHUNK_SIZE, name_of, pieces
@@ -20,7 +20,7 @@ def bind(name: str, file: str) -> str | None:
 
 
 def send(name: str, socket: str | None) -> Reply:
-    variables = user_variables(runtime.current().namespace, runtime.shell().user_ns_hidden)
+    variables = session_variables()
     with Outbox(socket) as outbox:
         if name not in variables:
             return outbox.reply({"others": list(variables)})

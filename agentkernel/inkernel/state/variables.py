@@ -1,10 +1,10 @@
-"""The kernel's variables across saves and restores, with the entries that are saved as they are."""
+"""The kernel's variables across saves and restores, and the entries that are saved with them."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from .. import runtime
-from ..describe import user_variables
+from ..describe import session_variables
 from ..outside.entries import Entries
 from .chunks import Record, names_in
 from .entries import Values, is_entry
@@ -15,14 +15,6 @@ from .survey import Hung, Records, Survey, binding_of, is_partial
 from .unchanged.retained import RETAINED
 
 _UNTRUSTED = "it was saved elsewhere, and loading it needs isolation or the trust_stored setting"
-
-
-def _present() -> dict[str, Any]:
-    return user_variables(runtime.current().namespace, runtime.shell().user_ns_hidden)
-
-
-def _group_of(records: Records) -> dict[str, Record]:
-    return {name: group for group in records.groups.values() for name in group["names"]}
 
 
 def _only(records: Records, names: set[str]) -> Records:
@@ -46,7 +38,7 @@ class Variables:
     _arrived: Records = field(default_factory=Records)
 
     def survey(self, shared: Shared, entries: Entries) -> Records:
-        present = _present() | self._values.of(entries)
+        present = session_variables() | self._values.of(entries)
         if self._hung:
             bindings = set(map(binding_of, present.values()))
             self._hung = {key: held for key, held in self._hung.items() if key in bindings}
@@ -74,7 +66,7 @@ class Variables:
 
     def differing(self, now: Records, target: Records) -> set[str]:
         """The variables of `target` that the kernel does not have as they are there."""
-        had, wanted = _group_of(now), _group_of(target)
+        had, wanted = now.groups_by_member(), target.groups_by_member()
         stale = {
             name
             for name, record in target.variables.items()
@@ -112,7 +104,7 @@ class Variables:
         if source is None:
             failed = dict.fromkeys(wanted.variables, _UNTRUSTED)
         else:
-            loader = Loader(wanted, _present(), source, shared.watchdog)
+            loader = Loader(wanted, session_variables(), source, shared.watchdog)
             yield from loader.load_all(skip)
             loaded, failed = loader.values, loader.lost
         shared.namespace.update({name: v for name, v in loaded.items() if not is_entry(name)})
@@ -127,7 +119,7 @@ class Variables:
         for buffer in source.buffers:
             shared.collector.assume(*buffer)
         stored, self._arrived = self._arrived, Records()
-        present = _present() | self._values.of(entries)
+        present = session_variables() | self._values.of(entries)
         names = [name for name in stored.variables if name in present]
         again = Survey(shared, present, self._hung).run(names, self._sizes)
         for name, record in again.variables.items():
@@ -139,13 +131,13 @@ class Variables:
                 self._loaded[members] = group, groups[members]
 
     def chunks_never_sent(self) -> set[str]:
-        """Those of values that will be recorded as stored, so that there is no need to."""
+        """Those of loaded values pickled anew. A save gives the stored records in their place."""
         return set(names_in([pickled for pickled, _ in self._loaded.values()]))
 
     def _clear(self, target: Records, unchanged: set[str]) -> dict[str, str]:
         """Remove all else, but for an unsaved value that is the very one that `target` saw."""
         lost = {name: v["reason"] for name, v in target.variables.items() if not v["value"]}
-        for name, value in _present().items():
+        for name, value in session_variables().items():
             if name in lost and target.variables[name]["binding"] == binding_of(value):
                 lost[name] += ", so it was left as it is now"
             elif name not in unchanged:

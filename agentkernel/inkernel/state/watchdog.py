@@ -87,6 +87,6 @@ class Watchdog:
         self._put_off_the_end()
 
     def _put_off_the_end(self) -> None:
-        # The next ring is due within `_patience`. faulthandler's timer runs without the GIL.
+        # The next ring is due within `patience`. faulthandler's timer runs without the GIL.
         if self.loading:
             faulthandler.dump_traceback_later(2 * self.patience, file=2, exit=True)

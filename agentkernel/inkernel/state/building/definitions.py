@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-HEAP_TYPE, _IMMUTABLE_TYPE, _MANAGED_DICT = 1 << 9, 1 << 8, 1 << 4
+HEAP_TYPE, IMMUTABLE_TYPE, _MANAGED_DICT = 1 << 9, 1 << 8, 1 << 4
 
 # Classes that travelled between the notebook and the agent. A second trip finds the first's class.
 _by_identity = weakref.WeakValueDictionary[str, Any]()
@@ -33,7 +33,7 @@ def tracked(identity: str | None, make: Callable[..., Any], arguments: tuple[Any
 
 def is_native(kind: type) -> bool:
     """Whether it is written in C, or makes its instances there."""
-    is_frozen = not kind.__flags__ & HEAP_TYPE or kind.__flags__ & _IMMUTABLE_TYPE
+    is_frozen = not kind.__flags__ & HEAP_TYPE or kind.__flags__ & IMMUTABLE_TYPE
     has_own_new = type(vars(kind).get("__new__")) is types.BuiltinFunctionType
     return bool(is_frozen) or has_own_new or _has_fields_in_c(kind)
 

@@ -26,8 +26,10 @@ _PLAIN_FILES = (
     io.FileIO,
 )
 _WORTH_KEEPING = ("name", "filename", "mode", "line_num", "exitcode", "rowcount", "lastrowid")
-_DIALECT = ("delimiter", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting")
-_DIALECT_TOO = ("skipinitialspace", "strict")
+CSV_DIALECT = (
+    *("delimiter", "doublequote", "escapechar", "lineterminator", "quotechar", "quoting"),
+    *("skipinitialspace", "strict"),
+)
 
 
 def is_closed(value: Any) -> bool:
@@ -116,7 +118,7 @@ def _csv(_: BasePickler, value: Any) -> Any:
         return as_closed(value)
     if getattr(value, "line_num", 0):
         raise _refusal(value, live=False)
-    options = {name: getattr(value.dialect, name) for name in (*_DIALECT, *_DIALECT_TOO)}
+    options = {name: getattr(value.dialect, name) for name in CSV_DIALECT}
     return rebuild.call, (Call(rebuild.member, "csv", type(value).__name__), (file,), options)
 
 
