@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from agentkernel import server_wording, wording
+from agentkernel import mcp_wording, wording
 from agentkernel.client.session import Session
 from agentkernel.errors import InvalidInputError, NotFoundError, SessionNotFoundError
 from agentkernel.masking import excerpt
@@ -72,7 +72,7 @@ def status(session: Session) -> str:
             ("Python", now.interpreter or "Not known here"),
             ("Isolation", now.isolation),
             ("Approval", now.approval + always * now.always_allowed),
-            *server_wording.rows(now.mcp_servers),
+            *mcp_wording.rows(now.mcp_servers),
         ]
     )
 
@@ -92,7 +92,7 @@ def servers(session: Session, answer: str | None, digest: str | None) -> str:
     if digest:
         session.agree_to_servers(digest, answer == "agree")
     now = session.describe()
-    return server_wording.report(now.mcp_servers, now.mcp_file)
+    return mcp_wording.report(now.mcp_servers, now.mcp_file)
 
 
 def history(session: Session) -> str:

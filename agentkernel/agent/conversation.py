@@ -159,8 +159,9 @@ class Conversation:
         return Request(self._system, self._tools, messages, images=loaded)
 
     async def memories(self) -> list[MemoryItem]:
+        memory = self.briefing.memory
         try:
-            return await asyncio.to_thread(self.briefing.memory.items)
+            return await in_thread_if(memory.is_slow_to_read, memory.items)
         except AgentKernelError as error:
             if not self._memory_is_broken:
                 self.emit(Notice(text=f"Going on without memory. {error}"))

@@ -27,8 +27,8 @@ class Journal(Protocol):
     def entries(self) -> Sequence[Entry]:
         """The current branch, oldest first."""
 
-    async def append(self, *entries: Entry) -> None:
-        """Return once the entries are durable."""
+    async def append(self, *entries: Entry, sync: bool = True) -> None:
+        """Return once the entries are written. With `sync`, they and all before are durable."""
 
     def put_blob(self, data: bytes) -> str: ...
 

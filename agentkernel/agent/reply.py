@@ -16,6 +16,7 @@ from agentkernel.entries.blocks import Block, Text, Thinking, ToolUse
 from agentkernel.entries.conversation import Reply, StopReason, Usage
 from agentkernel.events import BlockEnd, BlockStart, Emit, Notice, ReasoningDelta, TextDelta
 from agentkernel.models.interface import Model, ModelFailure, Request, broken_reply
+from agentkernel.stopping import until_stopped
 
 RETRY_WAITS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
 
@@ -42,14 +43,10 @@ class Asker:
         self._stop = stop
 
     async def unless_stopped(self, work: Awaitable[T]) -> T:
-        task, stopping = asyncio.ensure_future(work), asyncio.ensure_future(self._stop.wait())
-        try:
-            if not self._stop.is_set():
-                await asyncio.wait((task, stopping), return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stopping.cancel()
-            task.cancel()
-            await asyncio.wait((task,))
+        task = asyncio.ensure_future(work)
+        if self._stop.is_set():
+            task.cancel()  # Before it begins, so that no request is made.
+        await until_stopped(self._stop, task)
         if task.cancelled():
             raise Stopped
         return task.result()
@@ -112,7 +109,8 @@ class Asker:
     async def _log(self, reply: Reply, shown: bool) -> None:
         self.purse.spent += reply.cost or 0
         if shown and reply.stop != "discarded":
-            await self._journal.append(reply)
+            # The start of its first call, or the end of its turn, carries it to the disk.
+            await self._journal.append(reply, sync=False)
         elif reply.usage != Usage():
             await self._journal.append(replace(reply, content=[], stop="discarded"))
 

@@ -44,14 +44,17 @@ def shrink(
     others: Iterable[str],
     should_stop: Callable[[], bool],
 ) -> int:
-    packs, walk, found = manifests.packs, Walk(manifests), []
-    for checkpoints in (present, others):
+    packs, walk = manifests.packs, Walk(manifests)
+
+    def data_so_far(checkpoints: Iterable[str]) -> set[str]:
         for checkpoint in checkpoints:
             walk.visit(checkpoint)
             walk.blobs.clear()
-        found.append({name for name, copies in walk.copies.items() if copies == 1})
-    before = packs.size()
-    shrinking.shrink(packs, found[0], found[1] - found[0], should_stop)
+        return {name for name, copies in walk.copies.items() if copies == 1}
+
+    in_use = data_so_far(present)
+    older, before = data_so_far(others) - in_use, packs.size()
+    shrinking.shrink(packs, in_use, older, should_stop)
     return max(0, before - packs.size())
 
 

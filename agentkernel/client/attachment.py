@@ -94,9 +94,9 @@ class Attachment:
     def call_blocking(self, command: Command[R]) -> R:
         return drive(self.call(command))
 
-    async def begin(self, command: Command[R]) -> Exchange[R]:
+    async def begin(self, command: Command[R], *, quiet: bool = False) -> Exchange[R]:
         await self.settled()
-        return (await self._connected()).begin(command)
+        return (await self._connected()).begin(command, quiet=quiet)
 
     async def settled(self) -> None:
         await self._link.settled()

@@ -73,6 +73,7 @@ class Feed(Generic[R]):
     ) -> R:
         """Whatever ends the wait early stops the command. `on_event` still gets its `finish`."""
         try:
+            self._exchange = await self._attachment.begin(self._command, quiet=on_event is None)
             while event := await self.next(tick):
                 if on_event:
                     await settle(undriven(on_event, event))

@@ -10,7 +10,9 @@ from agentkernel.protocol.messages import Ask, Broadcast, Response
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, *, quiet: bool = False) -> None:
+        """A `quiet` one leaves out the events that only show progress, to wake its caller less."""
+        self._quiet = quiet
         self.ended: Future[None] = promise()
         self._backlog = Backlog[Response | Ask]()
         self._lock = threading.Lock()
@@ -20,6 +22,8 @@ class Inbox:
         self._moved: Future[None] | None = None
 
     def put(self, message: Response | Ask | Broadcast) -> None:
+        if self._quiet and not _moves_on(message):
+            return
         with self._lock:
             if self.ended.done():
                 return

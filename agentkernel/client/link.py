@@ -66,8 +66,8 @@ class Link:
             raise
         return exchange.result()
 
-    def begin(self, command: Command[R]) -> "Exchange[R]":
-        request, inbox = next(self._ids), Inbox()
+    def begin(self, command: Command[R], *, quiet: bool = False) -> "Exchange[R]":
+        request, inbox = next(self._ids), Inbox(quiet=quiet)
         self._inboxes[request] = inbox
         try:
             self._request(request, command)

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import importlib.util
+import sys
 import threading
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -76,7 +77,7 @@ async def close_connections() -> None:
 
 
 def check_installed(provider: Provider) -> None:
-    if provider.extra is None:
+    if provider.extra is None or sys.modules.get(provider.extra[1]):
         return
     extra, module = provider.extra
     # The user may have just followed the advice below.

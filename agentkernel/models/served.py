@@ -50,7 +50,7 @@ class ServedModel:
 
     async def connect(self) -> Connection:
         if self._connection is None:
-            connection = await connect(self._provider, await asyncio.to_thread(self._find_access))
+            connection = await connect(self._provider, self._find_access())
             if self.name not in connection.listings:
                 place = (self.name, self._provider.seller, connection.url)
                 connection.listings[self.name] = await asyncio.to_thread(find_listing, *place)

@@ -79,7 +79,7 @@ def test_a_failed_cell_is_fixed_by_an_edit_in_the_cell(lab):
     expect(proposal(1)).to_contain_text("Edit 1 of 3")
     proposal(1).get_by_role("button", name="Accept and run all").click()
     expect(lab.cells.nth(1).locator(".jp-OutputArea-output")).to_have_text("3")
-    expect(lab.page.locator(".ak-attachment")).to_have_count(0)
+    expect(lab.page.locator(".ak-inset")).to_have_count(0)
     edited = ["rows = [1, 2]", "total = sum(rows)\ntotal", "mean = total / 2", "rows  # mine"]
     assert lab.sources() == edited and lab.evaluate("mean") == "1.5"
 

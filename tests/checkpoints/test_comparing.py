@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from agentkernel.checkpoints.comparison import Comparison
 from agentkernel.inkernel.tables.comparing import compared
-from agentkernel.inkernel.tables.nulls import Counter
+from agentkernel.inkernel.tables.nulls import NullCounter
 
 RANDOM = np.random.default_rng(1)
 SALES = pd.DataFrame(
@@ -135,7 +135,7 @@ def test_every_type_of_cell_is_compared_exactly():
     assert not compare(old, same)
     assert compare(old, new).cells_changed == dict.fromkeys(old, 1)
     assert compare(renumbered(old), renumbered(pd.concat([same, new[:1]]))).rows_added == 1
-    assert Counter().nulls_of(old) == {name: 1 for name in old if old[name].isna().any()}
+    assert NullCounter().nulls_of(old) == {name: 1 for name in old if old[name].isna().any()}
 
     def nested(n):
         columns = {"list": [[n], None], "struct": [{"a": n}, None], "big": [2**60 + n, None]}

@@ -233,6 +233,8 @@ def test_a_path_into_the_workspace_may_repeat_the_projects_own(session, project)
     inner = project.relative_to("/") / "a.txt"
     ran(session, f"!mkdir -p {inner.parent}; echo inner > {inner}; echo outer > a.txt")
     assert session.apply(session.workspace / inner).read_text() == "inner\n"
+    # As the sidebar names a file of the review.
+    assert session.apply(f"//{inner}", overwrite=True).read_text() == "inner\n"
 
 
 def test_a_file_that_was_moved_into_an_ignored_folder_is_not_just_deleted(session, project):

@@ -52,7 +52,7 @@ class StandInHost:
     def entries(self):
         return self.log
 
-    async def append(self, *entries):
+    async def append(self, *entries, sync=True):
         lines = (msgspec.json.encode(Record(0, None, 0.0, entry)) for entry in entries)
         self.log += [decode_record(line).entry for line in lines]
 

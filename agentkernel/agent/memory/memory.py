@@ -28,6 +28,7 @@ MAX_SUMMARY_LENGTH = 4000
 MAX_RESULTS = 10
 _MAX_FOUND_LENGTH = 12_000
 _LOCK_SECONDS = 30
+_QUICK_BYTES = 4096
 
 
 def user_key(user: str) -> str:
@@ -57,6 +58,15 @@ class Memory:
             "user": self._folder / "user.json",
             "project": self._folder / "projects" / f"{label}-{identity}.json",
         }
+
+    @property
+    def is_slow_to_read(self) -> bool:
+        """Whether `items` has much to parse, or may wait for the lock."""
+        size = 0
+        for path in self.files.values():
+            with suppress(OSError):
+                size += path.stat().st_size
+        return size > (_QUICK_BYTES if self._retention is None else 0)
 
     def items(self) -> list[MemoryItem]:
         """The user's items, then the project's, which win where both have a key."""

@@ -106,7 +106,7 @@ class Keep(Body):
             *(CellProposed(edit=edit) for edit in theirs.proposals.values()),
             CellsRead(digests=dict(theirs.cells_read)),
             Retargeted(checkpoint=fork.history.checkpoint),
-            News(text=session.secrets.mask(self._findings(session)), shown=False),
+            session.for_model(self._findings(session)),
         ]
 
     def _work(self) -> Iterator[Entry]:

@@ -112,7 +112,7 @@ def _read(turn: ActiveTurn, path: Path, run: bool) -> _Arrival:
         ran += f" These are tagged to be skipped: {listed(skipped)}." * run
     cells = describe_cells(notebook, "", turn.session.secrets)
     text = f"The user gave you the cells of {path.name}. {ran}\n\n{cells}"
-    arrival.entries.append(News(text=turn.session.secrets.mask(text), shown=False))
+    arrival.entries.append(turn.session.for_model(text))
     arrival.summary = f"Read the {len(notebook.cells):,} cells of {path.name} as context."
     return arrival
 

@@ -12,7 +12,7 @@ from agentkernel.checkpoints.records import Base
 from agentkernel.entries import Entry
 from agentkernel.entries.base import Json
 from agentkernel.entries.proposals import CellProposed, CellsRead, CellsSettled
-from agentkernel.entries.session import Accepted, News, Reverted
+from agentkernel.entries.session import Accepted, Reverted
 from agentkernel.errors import AlreadyExistsError, InvalidInputError, NotFoundError
 from agentkernel.host.session import waiting_cells
 from agentkernel.host.session.live import LiveSession
@@ -111,7 +111,9 @@ async def revert(session: LiveSession, caller: Peer) -> list[str]:
         unsettled = (each for each in last.cells if each.cell_id not in history.branch.proposals)
         entries += [CellProposed(edit=each) for each in unsettled]
         entries += [CellsRead(digests={c.cell_id: digest(c.before or "") for c in last.cells})]
-        entries += [_news(session, f"The user took these back, so they wait again: {what(last)}.")]
+        entries += [
+            session.for_model(f"The user took these back, so they wait again: {what(last)}.")
+        ]
     await transaction.run(lambda: entries, again, receipt)
     return transaction.names
 
@@ -152,11 +154,7 @@ def _accepted(
         said += f" These now hold the user's own edits as well: {named(merged)}."
     known = CellsRead(digests={each.cell_id: digest(each.source or "") for each in cells.edits})
     of_cells: list[Entry] = [CellsSettled(cell_ids=cell_ids), known] if cell_ids else []
-    return [accepted, *of_cells, _news(session, said)]
-
-
-def _news(session: LiveSession, text: str) -> News:
-    return News(text=session.secrets.mask(text), shown=False)
+    return [accepted, *of_cells, session.for_model(said)]
 
 
 def _written(receipt: Changes, path: str) -> Base | None:

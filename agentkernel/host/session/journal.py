@@ -48,8 +48,9 @@ class Journal:
 
     async def append(self, *entries: Entry, at: Sequence[int] = (), sync: bool = True) -> None:
         """Add at the head, or each `at` a record. History changes once they are written."""
+        appending = self._append(entries, at, sync)
         # A caller that is cancelled must not leave the file ahead of the history.
-        await asyncio.shield(self._append(entries, at, sync))
+        await (asyncio.shield(appending) if sync else appending)
 
     async def _append(self, entries: Sequence[Entry], at: Sequence[int], sync: bool) -> None:
         async with self._appending:

@@ -389,8 +389,11 @@ class LiveSession:
             await self.journal.append(*(News(text=self.secrets.mask(text)) for text in notices))
 
     async def inform(self, text: str) -> None:
-        """Tell the model alone."""
-        await self.journal.append(News(text=self.secrets.mask(text), shown=False), sync=False)
+        await self.journal.append(self.for_model(text), sync=False)
+
+    def for_model(self, text: str) -> News:
+        """The entry that tells the model alone."""
+        return News(text=self.secrets.mask(text), shown=False)
 
     @property
     def owed(self) -> Sequence[str]:

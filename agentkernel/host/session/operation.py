@@ -17,6 +17,7 @@ from agentkernel.host.session.peer import Peer, UnansweredError
 from agentkernel.host.session.profile import Profile
 from agentkernel.protocol.commands import Explore
 from agentkernel.protocol.messages import AnyQuestion
+from agentkernel.stopping import until_stopped
 from agentkernel.turns import Turn
 
 T = TypeVar("T")
@@ -104,20 +105,20 @@ class Operation:
 
     async def wait_for_lock(self) -> None:
         if not self.has_lock.is_set():
-            await self._until_stopped(self.has_lock.wait(), None)
+            await until_stopped(self.stop, self.has_lock.wait())
             if self.stop.is_set():
                 raise OperationInterruptedError("It was interrupted before it began.")
 
     async def unless_stopped(self, work: Awaitable[T], *, grace: float = 0.0) -> T:
         """Do `work`, but cancel it `grace` seconds after an interrupt."""
-        task = await self._until_stopped(work, None, grace)
+        task = await until_stopped(self.stop, work, grace=grace)
         if task.cancelled():
             raise OperationInterruptedError("It was interrupted.")
         return task.result()
 
     async def answer_to(self, asking: Awaitable[T], timeout: float | None) -> T:
         """Wait for a client or a person, but not past an interrupt or the time limit."""
-        task = await self._until_stopped(asking, timeout)
+        task = await until_stopped(self.stop, asking, timeout)
         if not task.cancelled():
             return task.result()
         if self.stop.is_set():
@@ -133,21 +134,6 @@ class Operation:
     async def ask(self, peer: Peer, question: AnyQuestion, expected: type[T]) -> T:
         limit = self.settings.step_timeout or None
         return await self.answer_to(self.question(peer, question, expected), limit)
-
-    async def _until_stopped(
-        self, work: Awaitable[T], timeout: float | None, grace: float = 0.0
-    ) -> "asyncio.Future[T]":
-        """The work once it has ended: cancelled, if the stop or the timeout came first."""
-        task, stopped = asyncio.ensure_future(work), asyncio.ensure_future(self.stop.wait())
-        try:
-            await asyncio.wait([task, stopped], timeout=timeout, return_when="FIRST_COMPLETED")
-            if grace and not task.done():
-                await asyncio.wait([task], timeout=grace)
-        finally:
-            stopped.cancel()
-            if task.cancel():
-                await asyncio.wait([task])
-        return task
 
 
 class Operations:

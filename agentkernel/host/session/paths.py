@@ -10,7 +10,10 @@ ATTACHMENTS = "attachments"
 
 
 def from_top(session: LiveSession, path: str) -> str:
-    """A relative path starts at the notebook's folder, and a leading slash may mean the top."""
+    """A relative path starts at the notebook's folder, and one after two slashes at the top.
+
+    So does one after a single slash, unless it leads into the workspace or the project.
+    """
     joined = below_top(session, path) or posixpath.join(session.place, path)
     return posixpath.normpath(joined).lstrip("/")
 

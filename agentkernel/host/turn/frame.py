@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 
 from agentkernel import events
 from agentkernel.agent.interface import Outcome
-from agentkernel.entries.session import Cell, Failure, News, TurnEnded, TurnKind, TurnStarted
+from agentkernel.entries.session import Cell, Failure, TurnEnded, TurnKind, TurnStarted
 from agentkernel.errors import AgentKernelError, OperationInterruptedError
 from agentkernel.host.session import lifecycle, waiting
 from agentkernel.host.session.live import LiveSession
@@ -130,8 +130,7 @@ async def _save(turn: ActiveTurn) -> Outcome | None:
     """A failure to save is how the turn ends, whatever its body gave."""
     failed = await _attempt(turn.checkpoint())
     if failed and failed.error:
-        text = turn.session.secrets.mask(failed.error.message)
-        await turn.session.journal.append(News(text=text, shown=False))
+        await turn.session.journal.append(turn.session.for_model(failed.error.message))
     return failed
 
 

@@ -22,7 +22,7 @@ def kind_of(value: Any) -> str | None:
     return library if is_table and (library != "numpy" or value.ndim) else None
 
 
-class Counter:
+class NullCounter:
     """One pass. A page of memory whose chunks have the names that they had is not read again."""
 
     def __init__(self, earlier: dict[int, int] | None = None, locate: Locate | None = None) -> None:

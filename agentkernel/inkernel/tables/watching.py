@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from .. import runtime
-from ..describe import describe, user_variables
+from ..describe import describe, session_variables
 from ..state.chunks import Record
 from ..state.collector import Collector
-from .nulls import Counter, Locate, kind_of
+from .nulls import Locate, NullCounter, kind_of
 
 # After a step, this many cells are read even of tables that the step does not seem to touch.
 _CELLS_READ_ANYWAY = 8_000_000
@@ -39,7 +38,7 @@ def with_nulls(records: dict[str, Record], locate: Locate) -> dict[str, Record]:
         if known and known.pickled and known.pickled == record["value"]:
             description = known.description
         elif "nulls" not in description:  # Else it is the stored record of an unchanged value.
-            counter = Counter(pages, locate)
+            counter = NullCounter(pages, locate)
             description, pages = _described(description, counter.nulls_of(value)), counter.pages
         _known[name] = _Known(id(value), description, record["value"], pages)
         counted[name] = record | {"description": description}
@@ -62,7 +61,7 @@ def after_step(words: list[str]) -> dict[str, Record]:
         if known and is_as_known and room < 0 and name not in words:
             found[name] = known.description
         else:
-            counter = Counter(known.pages if known else {}, locate)
+            counter = NullCounter(known.pages if known else {}, locate)
             found[name] = _described(now, counter.nulls_of(value))
             _known[name] = _Known(id(value), found[name], None, known.pages if known else {})
     return found
@@ -73,7 +72,7 @@ def _described(description: Record, nulls: dict[str, int] | None) -> Record:
 
 
 def _tables() -> dict[str, Any]:
-    variables = user_variables(runtime.current().namespace, runtime.shell().user_ns_hidden)
+    variables = session_variables()
     tables = {name: value for name, value in variables.items() if kind_of(value)}
     for name in _known.keys() - tables.keys():
         del _known[name]

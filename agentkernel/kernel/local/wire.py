@@ -40,7 +40,7 @@ class Wire:
     def send(self, request: Request) -> None:
         socket = self._control if request.kind == "interrupt_request" else self._shell
         # The header, the parent's header, the metadata and the content.
-        parts = (request.header(self._session), {}, {}, request.content)
+        parts: tuple[Json, ...] = (request.header(self._session), {}, {}, request.content)
         signed = [json.dumps(part, default=str).encode() for part in parts]
         signature = hmac.new(self._key, b"".join(signed), "sha256").hexdigest().encode()
         socket.send_multipart([_DELIMITER, signature, *signed, *request.buffers], copy=False)

@@ -28,6 +28,6 @@ export async function acceptCells(
   }
 }
 
-export async function rejectCells(session: LiveSession, changes: CellChange[]): Promise<void> {
-  await session.request('reject', { paths: changes.map(each => each.cell_id) });
+export function rejectCells(session: LiveSession, changes: CellChange[]): Promise<void> {
+  return session.reject(changes.map(each => each.cell_id));
 }

@@ -20,10 +20,7 @@ export function revert(agent: NotebookAgent, session: LiveSession, lab: Lab) {
 
 export function reject(agent: NotebookAgent, session: LiveSession, paths: string[]) {
   return agent.attempt(null, async () => {
-    const { error } = await session.request('reject', { paths });
-    if (error) {
-      throw new Error(error);
-    }
+    await session.reject(paths);
     const text = `Rejected ${counted(paths.length, 'change')}. Undo takes that back.`;
     agent.update({ message: { level: 'info', text } });
   });

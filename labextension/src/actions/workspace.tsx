@@ -129,10 +129,7 @@ export function showVariable(session: LiveSession, name: string, lab: Lab) {
 /** `path` starts at the project's top. */
 export function removeUpload(agent: NotebookAgent, session: LiveSession, path: string) {
   return agent.attempt(null, async () => {
-    const { error } = await session.request('reject', { paths: [path] });
-    if (error) {
-      throw new Error(error);
-    }
+    await session.reject([path]);
     announce(agent, `Removed ${PathExt.basename(path)}. Undo takes that back.`);
   });
 }

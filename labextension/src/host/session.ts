@@ -92,6 +92,14 @@ export class LiveSession {
     return this.channel.request(method, params);
   }
 
+  /** A reject is a turn, so its failure comes as that turn's error. */
+  async reject(paths: string[]): Promise<void> {
+    const { error } = await this.request('reject', { paths });
+    if (error) {
+      throw new Error(error);
+    }
+  }
+
   async survey(): Promise<Overview> {
     this.overview = await this.request('survey', {});
     this.owner.changed();

@@ -5,14 +5,14 @@ import React from 'react';
 
 import { CommandId } from '../views/context';
 import { TextButton } from '../views/controls';
-import { Attachments } from './attachments';
+import { Insets } from './insets';
 import { errorOf } from './cells';
 import { isAgentCell } from './prompts';
 import { watchCells } from './watching';
 
 /** Give each cell that failed a button that asks the agent to fix it. */
 export function offerFixes(panel: NotebookPanel, commands: CommandRegistry): void {
-  const attachments = new Attachments('end');
+  const insets = new Insets('end');
   const hasFailed = ({ model }: Cell) =>
     ![undefined, 'KeyboardInterrupt'].includes(errorOf(model)?.ename) && !isAgentCell(model);
   const button = (cell: Cell) => (
@@ -29,6 +29,6 @@ export function offerFixes(panel: NotebookPanel, commands: CommandRegistry): voi
   );
   watchCells(panel, () => {
     const failed = panel.content.widgets.filter(hasFailed);
-    attachments.show(new Map(failed.map(cell => [cell, button(cell)])));
+    insets.show(new Map(failed.map(cell => [cell, button(cell)])));
   });
 }

@@ -6,7 +6,7 @@ import React from 'react';
 import type { LiveSession } from '../host/session';
 import type { CellChange } from '../protocol';
 import { Proposal } from '../views/proposal';
-import { Attachments } from './attachments';
+import { Insets } from './insets';
 
 const SETTLE_MS = 200;
 const byPanel = new WeakMap<NotebookPanel, Proposals>();
@@ -23,8 +23,8 @@ export function followProposals(panel: NotebookPanel, session: LiveSession): voi
 class Proposals {
   /** With the revision that each was last seen at. */
   private readonly sessions = new Map<LiveSession, number>();
-  private readonly belowInput = new Attachments('below-input');
-  private readonly atEnd = new Attachments('end');
+  private readonly belowInput = new Insets('below-input');
+  private readonly atEnd = new Insets('end');
   private readonly drawing = new Debouncer(() => this.draw(), SETTLE_MS);
   private isShowing = false;
 

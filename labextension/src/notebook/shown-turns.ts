@@ -27,7 +27,7 @@ export class ShownTurns {
   private readonly followed = new Map<string, Followed>();
   /** The session that stands for each id in the outputs. */
   private readonly found = new Map<string, Promise<SessionInfo | undefined>>();
-  private readonly mending = new Debouncer(() => this.mend(), SETTLE_MS);
+  private readonly refreshing = new Debouncer(() => this.refreshOutputs(), SETTLE_MS);
 
   constructor(
     private readonly panel: NotebookPanel,
@@ -37,7 +37,7 @@ export class ShownTurns {
     // A kernel that dies leaves its cell in mid-turn.
     panel.sessionContext.statusChanged.connect(() => this.mendSoon());
     panel.disposed.connect(() => {
-      this.mending.dispose();
+      this.refreshing.dispose();
       this.followed.forEach(({ session }) => session.dispose());
     });
   }
@@ -128,11 +128,11 @@ export class ShownTurns {
   }
 
   private mendSoon(): void {
-    this.mending.invoke().catch(console.warn);
+    this.refreshing.invoke().catch(console.warn);
   }
 
   /** Redraw saved outputs that no kernel will: those of a turn that has since ended or moved. */
-  private async mend(): Promise<void> {
+  private async refreshOutputs(): Promise<void> {
     const isIdle = (cell: ICodeCellModel) => !cell.isDisposed && cell.executionState !== 'running';
     for (const cell of codeCells(this.panel).filter(isIdle)) {
       for (const place of leadsOf(cell)) {

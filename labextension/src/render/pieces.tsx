@@ -2,10 +2,10 @@
 
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
-import { ReactWidget } from '@jupyterlab/ui-components';
 import { Panel } from '@lumino/widgets';
 import React from 'react';
 
+import { ContentWidget } from '../content-widget';
 import type { Server } from '../host/server';
 import { Place, placeIn } from '../notebook/places';
 import type { ShownTurn } from '../notebook/shown-turn';
@@ -29,7 +29,7 @@ class Piece extends Panel implements IRenderMime.IRenderer {
   private model!: IRenderMime.IMimeModel;
   private place: Place | null = null;
   private shown: ShownTurn | null = null;
-  private live: LiveTurn | null = null;
+  private live: ContentWidget | null = null;
   private saved: IRenderMime.IRenderer | null = null;
 
   constructor(
@@ -60,7 +60,7 @@ class Piece extends Panel implements IRenderMime.IRenderer {
     this.toggleClass('ak-mod-empty', !showsLive && !showsSaved);
     if (showsLive) {
       if (!this.live) {
-        this.addWidget((this.live = new LiveTurn()));
+        this.addWidget((this.live = new ContentWidget()));
       }
       this.live.content = (
         <LabContext.Provider value={this.lab()}>
@@ -91,13 +91,5 @@ class Piece extends Panel implements IRenderMime.IRenderer {
       this.addWidget((this.saved = rendermime.createRenderer(type)));
       this.saved.renderModel(model).catch(console.warn);
     }
-  }
-}
-
-class LiveTurn extends ReactWidget {
-  content: React.ReactElement | null = null;
-
-  render(): React.ReactElement | null {
-    return this.content;
   }
 }

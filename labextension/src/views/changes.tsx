@@ -135,7 +135,7 @@ function Change(props: SessionProps & { change: FileChange | CellChange; startsO
             <TextButton
               label="Use the agent's"
               disabled={agent.isBusy}
-              onClick={() => applyFile(agent, session, `/${path}`)}
+              onClick={() => applyFile(agent, session, `//${path}`)}
             />
           )}
         </Banner>
@@ -149,7 +149,7 @@ function Change(props: SessionProps & { change: FileChange | CellChange; startsO
       {open && file && !diff && kind !== 'deleted' && (
         <button
           className="ak-link"
-          onClick={() => void previewFile(agent, session, `/${path}`, lab)}
+          onClick={() => void previewFile(agent, session, `//${path}`, lab)}
         >
           Preview the agent's version
         </button>
