@@ -216,7 +216,9 @@ class Settings:
     max_kernels: int = _setting(
         24, _count, "Live kernels in one host. Past it the least recently used is paused."
     )
-    warm_spare: bool = _setting(True, _flag, "Whether a long-lived host keeps a kernel ready.")
+    warm_spare: bool = _setting(
+        True, _flag, "Whether a long-lived host keeps a kernel and the SDK ready."
+    )
     notebook: str | None = _setting(None, _path, "The notebook that the magics belong to.")
     storage_dir: str | None = _setting(
         None, _path, "Where sessions are stored. By default `.agentkernel` beside the notebook."

@@ -26,7 +26,6 @@ TYPING_SECONDS = 4
 
 def first_cell(server: Server, notebook: str) -> float:
     with server.kernel(notebook) as kernel:
-        kernel.run("%config AgentKernel.effort = 'low'")
         time.sleep(TYPING_SECONDS)
         return timed(lambda: kernel.run("%%agent\nHello"))
 

@@ -38,8 +38,12 @@ async def open_model(
     return model
 
 
-async def preload(settings: Settings) -> None:
+async def preload(
+    settings: Settings, credentials: Mapping[str, str], host: Settings | None = None
+) -> None:
     """Import the SDK and the prices while the user types. A fault is raised when they are used."""
+    if what_is_missing(settings, credentials, host):
+        return
     with suppress(ImportError):
         await asyncio.to_thread(load_sdk, provider := _PROVIDERS[settings.provider])
         await asyncio.to_thread(find_listing, settings.model, provider.seller, provider.home)

@@ -64,10 +64,21 @@ class AgentKernel(ExtensionApp, SettingTraits):  # type: ignore[valid-type, misc
         unhandled = signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if unhandled and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGINT, lambda *_: serverapp.stop(from_signal=True))
+        has_model = self._settings.base_url or self._settings.provider != Settings().provider
+        if self._settings.warm_spare and (has_model or os.environ.get("ANTHROPIC_API_KEY")):
+            self._loading = asyncio.create_task(self._load_ahead())
+
+    async def _load_ahead(self) -> None:
+        """Import what a first prompt needs, which takes seconds, before anyone has typed one."""
+        # Not in a thread, where a request that imports the same could meet half of a package.
+        import agentkernel.server.service  # noqa: F401
+        from agentkernel.models.providers import preload
+
+        await preload(self._settings, {}, self._settings)
 
     @property
     def service(self) -> "Service":
-        """Made on first use, so that a server whose user never calls the agent pays nothing."""
+        """Made on first use, so that a server with no model and no session pays nothing."""
         if self._service is None:
             from agentkernel.server.service import Service
 

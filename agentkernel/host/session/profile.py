@@ -1,6 +1,5 @@
 """What a client's work runs with: its context, and its settings laid over the host's."""
 
-import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -45,9 +44,7 @@ class Profile:
         return what_is_missing(self.settings, self.credentials, self.host_settings)
 
     async def preload_model(self) -> None:
-        """With no key, no SDK is needed. Looking for one reads files, so it is done in a thread."""
-        if not await asyncio.to_thread(self.model_problem):
-            await preload(self.settings)
+        await preload(self.settings, self.credentials, self.host_settings)
 
     def teach(self, secrets: Secrets) -> None:
         """Have `secrets` mask every credential that work with this profile may come across."""
