@@ -59,4 +59,6 @@ constraints: .venv/dev
 	@echo "Downloading packages and building the sidebar. This takes a few minutes the first time."
 	rm -rf agentkernel/labextension
 	$(INSTALL) ".[$(@F)]"
+	@# A sandboxed kernel cannot write the bytecode of the part that runs inside it.
+	$(BIN)/python -m compileall -q agentkernel
 	touch $@

@@ -12,7 +12,7 @@ ROUTES = [
     *((f"{_SESSION}/({view})", handlers.ViewHandler) for view in handlers.VIEWS),
     (f"{_SESSION}/diff", handlers.DiffHandler),
     (f"{_SESSION}/compare", handlers.CompareHandler),
-    (f"{_SESSION}/({'|'.join(handlers.ACTIONS)})", handlers.ActionHandler),
+    *((f"{_SESSION}/({name})", handlers.ActionHandler) for name in handlers.ACTIONS),
     *((f"{_SESSION}/({name})", handlers.DecisionHandler) for name in handlers.DECISIONS),
     (f"{_SESSION}/fork", handlers.ForkHandler),
     (f"{_SESSION}/explorations", handlers.ExplorationsHandler),

@@ -32,7 +32,7 @@ UPGRADE = {
 
 def table(session_id):
     for pattern, handler in ROUTES:
-        path = re.sub(r"\((\w+)(\|.*?)?\)", r"\1", pattern).replace("([^/]+)", session_id)[1:]
+        path = re.sub(r"\(([\w-]+)\)", r"\1", pattern).replace("([^/]+)", session_id)[1:]
         for method in ("get", "post", "put", "patch", "delete"):
             if getattr(handler, method) is not getattr(RequestHandler, method):
                 yield method.upper(), path
@@ -65,7 +65,9 @@ def guarded(tmp_path_factory):
 def test_every_route_refuses_strangers_the_unauthorized_and_foreign_origins(guarded):
     session_id = guarded.session("a.ipynb").rpartition("/")[2]
     routes = sorted(table(session_id), key=lambda route: route[0] == "DELETE")
-    assert len(routes) == sum(len(set(item) - {"parameters"}) for item in SPEC["paths"].values())
+    actions = SPEC["paths"]["/sessions/{id}/{action}"]["parameters"][1]["schema"]["enum"]
+    described = sum(len(set(item) - {"parameters"}) for item in SPEC["paths"].values())
+    assert len(routes) == described - 1 + len(actions)
     for method, path in routes:
         refused = [
             {},
