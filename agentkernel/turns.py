@@ -63,8 +63,9 @@ class Turn(Struct, kw_only=True, dict=True):
     effects: str = ""
     # The last reply alone, where `text` is all that the model said.
     answer: str = ""
-    # For a keep, the name of the session whose work it shows.
+    # For a keep, the name of the session whose work it shows, and the turns that it replaces.
     kept: str = ""
+    replaces: list[int] = []
 
     @cached_property
     def output(self) -> Any:

@@ -14,8 +14,7 @@ Described = tuple[str, Description | None, Description | None]
 
 def in_words(variables: list[Described], files: Changes, packages: Changes) -> str:
     altered, made, changed, removed = [], [], [], []
-    # Data matters most, and imports not at all.
-    for name, old, new in sorted(variables, key=lambda each: not (each[2] and each[2].shape)):
+    for name, old, new in sorted(variables, key=lambda each: _rank(each[2])):
         if any(each and each.text.startswith("module ") for each in (old, new)):
             continue
         if old and new and (what := alteration(old, new)):
@@ -50,6 +49,13 @@ def alteration(old: Description, new: Description) -> str:
 def outline(new: Description) -> str:
     nulls = sum((new.nulls or {}).values())
     return new.shape + f", {_nulls(nulls, '', '', new)}" * bool(nulls)
+
+
+def _rank(new: Description | None) -> int:
+    """Tables matter most. Classes and functions, which are often just imported, matter least."""
+    if new and new.shape:
+        return 0
+    return 2 if new and (new.text == "class" or new.text.startswith("function(")) else 1
 
 
 def _phrase(verb: str, names: Iterable[str]) -> str:

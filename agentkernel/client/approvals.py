@@ -24,7 +24,8 @@ def answer(call_id: str, decision: Decision | None) -> commands.Approve:
 
 def asked(request: ApprovalRequest) -> str:
     who = f"{request.approach}: " if request.approach else ""
-    return f"[{who}{request.tool}]\n{call_text(request.tool, request.input)}"
+    outside = ", outside the sandbox and beyond undo" * request.tool.startswith("mcp__")
+    return f"[{who}{request.tool}{outside}]\n{call_text(request.tool, request.input)}"
 
 
 def ask_person(read: Callable[[str], str]) -> Decision | None:

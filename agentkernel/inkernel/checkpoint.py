@@ -308,7 +308,7 @@ def _load(
     if files := ", ".join(sorted(set(process.edited.values()))):
         notes.append(
             f"Changed since it was imported: {files}. Functions and classes have the new code now, "
-            "and variables their old values until a reload."
+            "and a module's variables their old values until importlib.reload."
         )
     return lost, notes
 

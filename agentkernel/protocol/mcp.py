@@ -34,3 +34,5 @@ class McpFile(Struct, kw_only=True, frozen=True):
     variables: list[str] = []
     # Why it cannot be used, or some of its servers cannot.
     problems: list[str] = []
+    # Whether the user agreed to an earlier version of it.
+    has_changed: bool = False

@@ -378,6 +378,7 @@ export interface McpFile {
   text: string;
   variables: Array<string>;
   problems: Array<string>;
+  has_changed: boolean;
 }
 
 export interface McpServer {
@@ -615,6 +616,7 @@ export interface Turn {
   effects: string;
   answer: string;
   kept: string;
+  replaces: Array<number>;
 }
 
 export interface Usage {

@@ -16,6 +16,7 @@ from agentkernel.inkernel.tables.comparing import compared
 from agentkernel.inkernel.tables.nulls import NullCounter
 
 RANDOM = np.random.default_rng(1)
+BY_ORDER = "the key 'order'"
 SALES = pd.DataFrame(
     {
         "order": [f"o{n}" for n in range(300)],
@@ -52,11 +53,11 @@ def renumbered(frame):
     ("old", "new", "how", "added", "removed", "changed"),
     [
         (SALES, south(SALES), "the index", 0, 300 - SOUTH, 0),
-        (SALES, renumbered(south(SALES)), "the key order", 0, 300 - SOUTH, 0),
-        (SALES, SALES.merge(TWICE), "the key order", 300, 0, 0),
+        (SALES, renumbered(south(SALES)), BY_ORDER, 0, 300 - SOUTH, 0),
+        (SALES, SALES.merge(TWICE), BY_ORDER, 300, 0, 0),
         (SALES, SALES.assign(price=SALES.price * 2), "position", 0, 0, 300),
-        (SALES, renumbered(SALES.sort_values("price")), "the key order", 0, 0, 0),
-        (SALES, renumbered(SALES.sort_values("price")).head(200)[::2], "the key order", 0, 200, 0),
+        (SALES, renumbered(SALES.sort_values("price")), BY_ORDER, 0, 0, 0),
+        (SALES, renumbered(SALES.sort_values("price")).head(200)[::2], BY_ORDER, 0, 200, 0),
         (KEYLESS, renumbered(south(KEYLESS)), "all that they hold", 0, 300 - SOUTH, 0),
         (
             KEYLESS,
@@ -68,7 +69,7 @@ def renumbered(frame):
         ),
         (SALES.set_index("order"), SALES.set_index("order")[::-1], "the index", 0, 0, 0),
         (*(f.set_index(["region", "order"]) for f in (SALES, SALES[5:])), "the index", 0, 5, 0),
-        (in_polars(SALES), in_polars(SALES.merge(TWICE)), "the key order", 300, 0, 0),
+        (in_polars(SALES), in_polars(SALES.merge(TWICE)), BY_ORDER, 300, 0, 0),
         (SALES, in_polars(SALES), "position", 0, 0, 0),
         (SALES.price, SALES.price[10:], "the index", 0, 10, 0),
         (pl.Series([1.5, 2.5, None]), pl.Series([1.5, None, None]), "position", 0, 0, 1),
@@ -80,7 +81,7 @@ def renumbered(frame):
             1,
             0,
         ),
-        (SALES, SALES[:0], "the key order", 0, 300, 0),
+        (SALES, SALES[:0], BY_ORDER, 0, 300, 0),
         (pd.DataFrame(), SALES, "position", 300, 0, 0),
     ],
 )

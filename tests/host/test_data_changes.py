@@ -67,7 +67,7 @@ def test_compare_reads_any_two_turns_or_forks_and_changes_nothing(session):
     session.pause()
     before = files_of(session)
     change = session.compare("sales")
-    assert (change.old, change.new, change.matched_by) == ("turn 1", "turn 3", "the key id")
+    assert (change.old, change.new, change.matched_by) == ("turn 1", "turn 3", "the key 'id'")
     assert (change.rows_before, change.rows_after, change.columns_changed) == (293, 90, ["price"])
     assert change.nulls == {"price": (0, 12)} and "'?'" in str(change)
     doubled = verbs.diff(session, ["sales", "2", "other"], ["id"])

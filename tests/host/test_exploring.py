@@ -185,3 +185,17 @@ def test_a_killed_host_leaves_every_fork_sound(notebook, api):
         assert "host stopped" in str(session.explorations()[0])
         session.keep("quick")
         assert session.pull("x") == 2
+
+
+@pytest.mark.parametrize("pause", [False, True])
+def test_a_keep_names_the_turns_that_it_replaces_and_leaves_their_attachments(session, pause):
+    session.execute("x = 1")
+    session.explore({"one": "y = 1"})
+    session.run("z = 1", attachments=[("t.csv", b"a,b")])
+    if pause:
+        session.pause()
+    turn = session.keep("one")
+    assert (turn.effects, turn.replaces) == ("Made y · Deleted z", [2])
+    assert session.turns[-1].replaces == [2] and list(session.files()) == ["attachments/t.csv"]
+    session.undo()
+    assert session.execute("z, open('attachments/t.csv').read()").text == "(1, 'a,b')"

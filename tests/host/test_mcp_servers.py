@@ -210,7 +210,7 @@ def test_a_projects_file_is_used_only_as_it_was_agreed(
 
     servers["s"] = {"command": "touch", "args": [str(marker)]}
     file.write_text(json.dumps({"mcpServers": servers}))
-    assert "not used until you agree" in notices(session.run("Four"))
+    assert "again, since it has changed" in notices(session.run("Four"))
     with pytest.raises(ConflictError, match="not the version"):
         session.agree_to_servers(digest)
     session.agree_to_servers(session.describe().mcp_file.digest, agree=False)

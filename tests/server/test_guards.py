@@ -81,7 +81,7 @@ def test_every_route_refuses_strangers_the_unauthorized_and_foreign_origins(guar
             status = status_of(guarded, method, path, headers)
             assert status == 403 or (status == 404 and "Origin" in headers), (path, headers)
         allowed = status_of(guarded, method, path, guarded.auth)
-        finds_nothing = path.endswith(("file", "reject", "revert", "attach-kernel"))
+        finds_nothing = path.endswith(("file", "reject", "revert", "attach-kernel", "undo", "redo"))
         assert allowed in (101, 200, 204, 400) or (allowed == 404 and finds_nothing), path
 
 

@@ -190,6 +190,7 @@ def test_everything_is_there_after_the_server_restarts(tmp_path, api, ending):
     with server, session:
         assert execute(server, route, "x, open('f').read()") == "(42, 'file')"
         assert session.turns[0].prompt == "Store"
+        assert not session.closed and session.execute("x").text == "42"
 
 
 def test_the_servers_token_is_masked(server):

@@ -86,9 +86,13 @@ class Keep(Body):
         for end in filter(None, (span.end for span in self._spans)):
             turn.fetched |= end.fetched
             turn.received |= end.received
+        kernel = session.kernel
+        users = await asyncio.to_thread(kernel.checkpoints.users_files, session.history.checkpoint)
         await session.journal.append(*self._entries)
-        if session.kernel.running:
+        if kernel.running or users:
             await turn.sync_kernel()
+            # The user's files have stayed, and so belong in this turn's checkpoint.
+            await kernel.save_changes(session.launch)
         return Outcome("ok")
 
     def _take_over(self, session: LiveSession) -> list[Entry]:

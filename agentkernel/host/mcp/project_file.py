@@ -48,16 +48,23 @@ class ProjectFile:
         return sorted({match[1] for match in _VARIABLE.finditer(self.text)})
 
     def agreement(self) -> Agreement:
-        with suppress(OSError, ValueError):
-            digest, agreed = msgspec.json.decode(self._record.read_bytes(), type=tuple[str, bool])
-            if digest == self.digest:
-                return "agreed" if agreed else "declined"
-        return "waiting"
+        digest, agreed = self._decision()
+        return "waiting" if digest != self.digest else "agreed" if agreed else "declined"
+
+    def has_changed(self) -> bool:
+        """Since the user agreed to it."""
+        digest, agreed = self._decision()
+        return agreed and digest != self.digest
 
     def decide(self, agree: bool) -> None:
         with durable.storing(self._record.parent, "Make room or grant access there."):
             durable.make_folder(self._record.parent)
             durable.write_file(self._record, msgspec.json.encode([self.digest, agree]))
+
+    def _decision(self) -> tuple[str, bool]:
+        with suppress(OSError, ValueError):
+            return msgspec.json.decode(self._record.read_bytes(), type=tuple[str, bool])
+        return "", False
 
     @property
     def _record(self) -> Path:

@@ -99,9 +99,10 @@ class McpServers:
             yield from file.problems
             is_unused = any(not each.is_agreed for each in self._wanted.servers.values())
             if file.agreement == "waiting" and is_unused:
+                why = " again, since it has changed" * file.has_changed
                 yield (
-                    f"The MCP servers in {file.path} are not used until you agree to the file as "
-                    "it is now. See them in the sidebar, or with `%agent servers`."
+                    f"The MCP servers in {file.path} are not used until you agree to the file"
+                    f"{why}. See them in the sidebar, or with `%agent servers`."
                 )
         for server in self.states(self._wanted, model):
             for problem in [_SLOW] if server.state == "starting" else server.problems:

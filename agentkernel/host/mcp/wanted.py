@@ -65,6 +65,7 @@ def read_wanted(
         text=file.text,
         variables=file.variables,
         problems=file.problems,
+        has_changed=file.has_changed(),
     )
     for name, config in file.servers.items():
         rules = own.get(name, config)

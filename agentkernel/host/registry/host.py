@@ -59,6 +59,7 @@ class Host:
         self.kernels = Kernels(self.sessions.values())
         self.timers = Timers(self._tend, self.spawn)
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._is_closing = False
 
     async def attach(
         self, peer: Peer, catalog: Catalog, name: str, profile: Profile, create: Create
@@ -124,6 +125,9 @@ class Host:
         """Let go of a session whose kernel has stopped."""
         if not session.closed:
             del self.sessions[session.folder]
+            # They would hear that it is gone. A lost connection has them come back for it.
+            for peer in list(session.peers) if self._is_closing else ():
+                session.peers.discard(peer)
             session.close()
             self.timers.cancel(session)
 
@@ -141,6 +145,7 @@ class Host:
 
     async def close(self) -> None:
         """Interrupt what runs, then pause every session."""
+        self._is_closing = True
         for session in self.sessions.values():
             session.operations.interrupt()
         closing = [self.spawn(self.release(session)) for session in self.sessions.values()]

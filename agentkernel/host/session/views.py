@@ -26,6 +26,7 @@ def turn_view(journal: Journal, number: int, live: Turn | None = None) -> Turn:
     turn = Turn(number=number, kind=span.start.kind, prompt=span.start.prompt)
     turn.started, turn.seconds = records[0].time, records[-1].time - records[0].time
     turn.attachments, turn.kept = span.start.attachments, span.start.kept
+    turn.replaces = span.start.replaces
     for record in records:
         _show(turn, record, journal, held)
     if edits := _proposed(records):

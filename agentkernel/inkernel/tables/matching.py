@@ -101,7 +101,7 @@ def _is_steady(old: Column, new: Column) -> bool:
 
 
 def _by_key(old: Table, new: Table, key: list[str]) -> Match:
-    found = _paired(f"the key {', '.join(key)}", _columns(old, new, key))
+    found = _paired(f"the key {', '.join(map(repr, key))}", _columns(old, new, key))
     found.key = key
     return found
 

@@ -60,7 +60,12 @@ function Conversation({ agent }: { agent: NotebookAgent }) {
         {session &&
           turns.map(turn => (
             <Fragment key={turn.number}>
-              <TurnView agent={agent} session={session} turn={turn} />
+              <TurnView
+                agent={agent}
+                session={session}
+                turn={turn}
+                replacedBy={turns.find(each => each.replaces.includes(turn.number))?.number}
+              />
               {explorationsAfter(turn.number)}
             </Fragment>
           ))}

@@ -88,9 +88,12 @@ function Comparer({ agent, session, name, turn }: SessionProps & { name: string;
         {choice('To', 'new', 'Now')}
         <label>
           Match rows by
-          <input
+          {/* In an input, Enter would close the dialog. */}
+          <textarea
             className="ak-input"
-            placeholder="A column, then Tab"
+            rows={1}
+            placeholder="A column"
+            onKeyUp={({ key, currentTarget }) => key === 'Enter' && setKey(currentTarget.value)}
             onBlur={({ target }) => setKey(target.value)}
           />
         </label>
@@ -119,7 +122,7 @@ function Findings({ found }: { found: Comparison }) {
     ...[...new Set([...found.columns_changed, ...nulls.keys()])].map(name => [
       name,
       pair(types.get(name)),
-      pair(nulls.get(name)),
+      pair((nulls.get(name) as number[] | undefined)?.map(count)),
       cells.has(name) ? count(cells.get(name) as number) : '',
     ]),
   ];

@@ -76,7 +76,7 @@ function ApproachView({ agent, session, approach }: SessionProps & { approach: A
       {asking && (
         <>
           <Code code={callText(asking.tool, asking.input)} language="python" />
-          <Approval key={asking.call_id} agent={agent} session={session} callId={asking.call_id} />
+          <Approval key={asking.call_id} agent={agent} session={session} call={asking} />
         </>
       )}
       {isUnderWay(approach) && !asking && (

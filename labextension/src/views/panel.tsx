@@ -227,7 +227,7 @@ function Attention({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) 
       )}
       {session?.info.always_allowed && (
         <Banner level="info">
-          <p>Always was chosen, so steps run unasked.</p>
+          <p>Always was chosen for a tool, so its calls run unasked.</p>
           <TextButton
             label="Ask again"
             onClick={() => agent.attempt(null, () => session.request('ask-again', {}))}

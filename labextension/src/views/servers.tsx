@@ -50,7 +50,12 @@ export function ServersQuestion(props: SessionProps) {
   const waits = file?.agreement === 'waiting' && servers.some(each => each.state === 'unagreed');
   return waits ? (
     <Banner level="info">
-      <p>This project offers MCP servers. They are not used until you agree.</p>
+      <p>
+        {file.has_changed
+          ? "This project's MCP servers have changed since you agreed."
+          : 'This project offers MCP servers.'}{' '}
+        They are not used until you agree.
+      </p>
       <TextButton label="See them" onClick={() => decide(props, file)} />
     </Banner>
   ) : null;

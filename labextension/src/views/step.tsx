@@ -87,7 +87,7 @@ export const StepView = memo(function StepView(props: StepProps) {
         </span>
       </header>
       {open && <CallText step={step} />}
-      {isWaiting && <Approval agent={agent} session={session} callId={step.call_id} />}
+      {isWaiting && <Approval agent={agent} session={session} call={step} />}
       {outputs.length > 0 && (
         <div className="ak-outputs">
           {outputs.map((output, index) => (
@@ -157,13 +157,15 @@ function describeCall({ tool, code, status }: Step): string {
   }
 }
 
-export function Approval(props: Pick<PartProps, 'agent' | 'session'> & { callId: string }) {
-  const { agent, session, callId } = props;
+export function Approval(
+  props: Pick<PartProps, 'agent' | 'session'> & { call: Pick<Step, 'call_id' | 'tool'> },
+) {
+  const { agent, session, call } = props;
   const { commands } = useLab();
   const [reason, setReason] = useState('');
   const answer = (decision: 'allow' | 'always' | 'deny') => () =>
     agent.attempt(null, async () => {
-      await session.request('approve', { call_id: callId, decision, reason });
+      await session.request('approve', { call_id: call.call_id, decision, reason });
       // These buttons are about to go, and would take the keyboard's place with them.
       if (agent.cellId) {
         agent.panel.content.activate();
@@ -174,11 +176,14 @@ export function Approval(props: Pick<PartProps, 'agent' | 'session'> & { callId:
   return (
     <div className="ak-approval" role="group" aria-label="Approval">
       <b>Run this step?</b>
+      {call.tool.startsWith('mcp__') && (
+        <span>It runs outside the sandbox, and undo cannot take it back.</span>
+      )}
       <div className="ak-buttons">
         <TextButton primary label="Allow" onClick={answer('allow')} />
         <TextButton
           label="Always"
-          title="Allow this and later steps, until a pause or an undo"
+          title="Allow this and later calls of this tool, until a pause or an undo"
           onClick={answer('always')}
         />
         <TextButton label="Deny" onClick={answer('deny')} />

@@ -23,7 +23,9 @@ export const ENDINGS: Partial<Record<Turn['status'], string>> = {
   refused: 'The model declined',
 };
 
-export const TurnView = memo(function TurnView({ turn, ...props }: SessionProps & { turn: Turn }) {
+type TurnProps = SessionProps & { turn: Turn; replacedBy?: number };
+
+export const TurnView = memo(function TurnView({ turn, replacedBy, ...props }: TurnProps) {
   const lab = useLab();
   const isRunning = turn.status === 'running';
   const isWaiting = turn.parts.some(part => part.type === 'step' && part.status === 'waiting');
@@ -46,6 +48,11 @@ export const TurnView = memo(function TurnView({ turn, ...props }: SessionProps 
         <Prompt text={turn.prompt} />
       ) : (
         <p className="ak-deed">{turn.kind === 'execute' ? 'Code, run directly' : turn.prompt}</p>
+      )}
+      {replacedBy && (
+        <Banner level="warning">
+          <p>Replaced by turn {replacedBy}, so its work is no longer part of the session.</p>
+        </Banner>
       )}
       {turn.attachments.map(path => (
         <button
