@@ -12,13 +12,19 @@ else:
 NEW, PLAIN = 0, 1
 # A Zstandard frame: of the chunk; of its every eighth byte, lane by lane; or after other chunks.
 PACKED, LANES, DELTA = 2, 3, 4
-MOST_BASES = 4
+MOST_BASES = 8
 _NAME_BYTES, _LANES = 16, 8
 # A delta begins with the number of its bases, and their names.
 LONGEST_HEAD = 1 + MOST_BASES * _NAME_BYTES
 _WORTH_IT, _GOOD_ENOUGH = 0.9, 0.1
-# It looks at every place in the bases, as the few bytes that a filter keeps of them need.
-_SEARCHING = 5
+_LEVEL, _LEVEL_OF_LANES = 5, 3
+# Every place in the bases is looked at, as the single numbers that a filter keeps of them need.
+_SEARCHING: dict[int, int] = {
+    zstd.CompressionParameter.strategy: zstd.Strategy.lazy2,
+    zstd.CompressionParameter.hash_log: 21,
+    zstd.CompressionParameter.search_log: 3,
+    zstd.CompressionParameter.min_match: 7,
+}
 
 
 def smallest(data: bytes, bases: dict[str, bytes]) -> tuple[int, bytes]:
@@ -26,10 +32,12 @@ def smallest(data: bytes, bases: dict[str, bytes]) -> tuple[int, bytes]:
     found = {PLAIN: data}
     if bases:
         head = bytes([len(bases)]) + b"".join(map(bytes.fromhex, bases))
-        found[DELTA] = head + zstd.compress(data, _SEARCHING, zstd_dict=_prefix([*bases.values()]))
+        prefix = _prefix([*bases.values()])
+        found[DELTA] = head + zstd.compress(data, options=_SEARCHING, zstd_dict=prefix)
     if min(map(len, found.values())) > _GOOD_ENOUGH * len(data):
-        found[PACKED] = zstd.compress(data)
-        found[LANES] = zstd.compress(b"".join(data[lane::_LANES] for lane in range(_LANES)), 1)
+        found[PACKED] = zstd.compress(data, _LEVEL)
+        lanes = b"".join(data[lane::_LANES] for lane in range(_LANES))
+        found[LANES] = zstd.compress(lanes, _LEVEL_OF_LANES)
     best = min(found, key=lambda coding: len(found[coding]))
     if len(found[best]) >= _WORTH_IT * len(data):
         return PLAIN, data

@@ -37,7 +37,7 @@ def shown(outputs: list[Output], folder: str) -> list[str]:
         if output["output_type"] == "error":
             parts.append(("error", f"{output['ename']}: {output['evalue']}"))
         elif output["output_type"] != "stream":
-            parts += [_displayed(kind, value) for kind, value in sorted(output["data"].items())]
+            parts += [_displayed(kind, value) for kind, value in sorted(_forms(output).items())]
         elif output["name"] == "stderr":
             warnings += output["text"]
         elif parts and parts[-1][0] == "stdout":
@@ -50,6 +50,12 @@ def shown(outputs: list[Output], folder: str) -> list[str]:
 
 def errors(outputs: list[Output]) -> list[str]:
     return [output["ename"] for output in outputs if output["output_type"] == "error"]
+
+
+def _forms(output: Output) -> dict[str, Any]:
+    """A session adds a picture to an Altair chart. A front end shows the chart all the same."""
+    is_altair = 'id="altair-viz-' in output["data"].get("text/html", "")
+    return {k: v for k, v in output["data"].items() if not (is_altair and k == "image/png")}
 
 
 def _displayed(kind: str, value: Any) -> tuple[str, str]:
