@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 import ssl
+import sys
 import urllib.request
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -42,7 +43,9 @@ class Route:
 
 def route(host: Mapping[str, str], client: Mapping[str, str]) -> Route:
     """The host's, changed by those of the client's variables that it did not just inherit."""
-    proxies = urllib.request.getproxies()
+    # Reading them takes a tenth of a chat's turn. Only macOS and Windows have any elsewhere.
+    has_any = sys.platform != "linux" or any(name.lower().endswith("_proxy") for name in host)
+    proxies = urllib.request.getproxies() if has_any else {}
     # Lower case comes last and wins, as it does for `urllib`.
     for name, value in sorted(client.items()):
         if name.lower().endswith("_proxy") and host.get(name) != value:

@@ -51,8 +51,8 @@ class Call:
     def operate(self, kind: Kind) -> AbstractAsyncContextManager[Operation]:
         return self.session.operate(kind, self.starter())
 
-    async def take_turn(self, body: Body, *, approves: bool = False) -> Turn:
-        return await take_turn(self.session, self.starter(approves=approves), body)
+    async def take_turn(self, body: Body) -> Turn:
+        return await take_turn(self.session, self.starter(), body)
 
     def user_path(self, given: str) -> Path:
         return self.peer.resolve(given, self.session.catalog.notebook_dir)

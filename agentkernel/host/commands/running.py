@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
 from agentkernel.host.commands.call import Call
 from agentkernel.host.session.operation import TURN, Operation
+from agentkernel.host.turn.frame import take_turn
 from agentkernel.host.turn.running import Run, check_prompt
 from agentkernel.protocol import commands
 from agentkernel.protocol.attached import check_attached
@@ -23,9 +24,10 @@ async def run(call: Call, command: commands.Run) -> Turn:
         _check(command)
         await call.refresh_settings()
         async with _in_its_turn(call) if command.wait else nullcontext():
+            starter = call.starter(approves=command.approves)
             # The SDK takes seconds to import, so that begins while the kernel starts.
-            model = call.host.spawn(call.profile.model()) if command.kind == "prompt" else None
-            return await call.take_turn(Run(command, model), approves=command.approves)
+            model = call.host.spawn(starter.profile.model()) if command.kind == "prompt" else None
+            return await take_turn(call.session, starter, Run(command, model))
     finally:
         for name in command.inputs.values():
             await asyncio.to_thread(call.session.transfer_file(name).unlink, missing_ok=True)
