@@ -383,7 +383,7 @@ paths:
   /sessions/{id}/gc:
     parameters: [$ref: "#/components/parameters/id"]
     post:
-      summary: Give up the oldest checkpoints past `history_limit`
+      summary: Give up the oldest checkpoints past `history_limit`, and compress the older ones left
       responses:
         "200":
           description: The bytes that were freed
@@ -549,7 +549,7 @@ components:
         busy: { type: boolean, description: Whether a turn is running. }
         operation:
           type: [string, "null"]
-          description: The id of the turn, compaction, export or resume that is at work.
+          description: The id of the turn, or of the other long operation, that is at work.
         always_allowed: { type: boolean, description: Whether someone has answered "always". }
         created: { type: number, description: Seconds since the epoch. }
         updated: { type: number }
@@ -561,6 +561,7 @@ components:
             call_id: { type: string }
             tool: { type: string }
             input: { type: object }
+            approach: { type: [string, "null"], description: The approach that asks. }
     Turn:
       type: object
       required: [number, kind, prompt, status, text, error, outputs, usage, cost, changes]
@@ -579,6 +580,15 @@ components:
         cost: { type: [number, "null"], description: US dollars; null for an unknown price. }
         changes: { type: string }
         to_review: { type: integer, description: How many of its changes were left for review. }
+        cells_to_review: { type: integer, description: How many cell edits it proposed. }
+        cell_diff: { type: string, description: The diff of those edits. }
+        effects: { type: string, description: What it changed in words. }
+        attachments: { type: array, items: { type: string }, description: Their paths. }
+        kept: { type: string, description: "For a keep, the name of the fork. Otherwise empty." }
+        replaces:
+          type: array
+          items: { type: integer }
+          description: For a keep, the numbers of the turns that it replaces.
         started: { type: number }
         seconds: { type: number }
     Exploration:
@@ -587,6 +597,7 @@ components:
       properties:
         number: { type: integer }
         turn: { type: integer, description: The turn at which the session stood. }
+        started: { type: number }
         approaches:
           type: array
           items:
@@ -601,6 +612,9 @@ components:
               error: { type: [string, "null"] }
               figures: { type: array, items: { type: object }, description: nbformat outputs. }
               scalars: { type: object, description: The numbers and short texts that it set. }
+              effects: { type: string, description: What it changed in words. }
+              steps: { type: integer }
+              session: { type: string, description: Its fork's id. }
               seconds: { type: number }
               cost: { type: [number, "null"] }
     Servers:
@@ -627,6 +641,7 @@ components:
             path: { type: string }
             digest: { type: string }
             agreement: { enum: [waiting, agreed, declined] }
+            has_changed: { type: boolean, description: The user agreed to an earlier version. }
             text: { type: string, description: "The JSON of its servers, to read before agreeing." }
             variables: { type: array, items: { type: string }, description: It passes these on. }
             problems: { type: array, items: { type: string } }
@@ -643,6 +658,7 @@ components:
         started: { type: number }
         on_branch: { type: boolean }
         reachable: { type: boolean, description: False once its checkpoint was given up. }
+        effects: { type: string, description: What it changed in words. }
         cell: { description: "The id of the notebook's cell that took it, or null." }
     Contents:
       type: object
@@ -650,6 +666,9 @@ components:
       properties:
         variables: { $ref: "#/components/schemas/Described" }
         files: { type: object, additionalProperties: { type: integer } }
+        uploads:
+          $ref: "#/components/schemas/Described"
+          description: The files that are the user's own, each with its path from the project's top.
         packages: { $ref: "#/components/schemas/Described" }
     Described: { type: object, additionalProperties: { type: string } }
     Changes:
@@ -665,17 +684,23 @@ components:
         packages: { $ref: "#/components/schemas/Changes" }
         summary: { type: string }
         lines: { type: string, description: A unified diff of the text files. }
+        effects: { type: string, description: The summary in words. }
     Comparison:
       type: object
       required: [matched_by, rows_before, rows_after, rows_added, rows_removed, rows_changed]
       properties:
         matched_by: { type: string }
+        name: { type: string }
+        old: { type: string, description: What was compared in words. }
+        new: { type: string }
+        kinds: { type: array, items: { type: string }, description: "[before, after]" }
         rows_before: { type: integer }
         rows_after: { type: integer }
         rows_added: { type: integer }
         rows_removed: { type: integer }
         rows_changed: { type: integer }
         rows_repeated: { type: integer, description: Added rows that repeat another's key. }
+        reordered: { type: boolean }
         columns_added: { type: array, items: { type: string } }
         columns_removed: { type: array, items: { type: string } }
         columns_changed: { type: array, items: { type: string } }
@@ -683,6 +708,8 @@ components:
         nulls: { type: object, description: "By column: [before, after]." }
         cells_changed: { type: object, additionalProperties: { type: integer } }
         sample: { type: array, items: { $ref: "#/components/schemas/Described" } }
+        added_sample: { type: array, items: { type: array }, description: A heading and some rows. }
+        removed_sample: { type: array, items: { type: array } }
     Review:
       type: object
       required: [files, cells, ignored, can_revert]
@@ -701,6 +728,9 @@ components:
         cell_id: { type: string }
         kind: { enum: [added, changed, deleted] }
         source: { type: string }
+        before: { type: string, description: What it held when the edit was proposed. }
+        cell_type: { type: string }
+        index: { type: [integer, "null"], description: Its place in the notebook from 0. }
         conflict: { type: [string, "null"] }
         diff: { type: string }
     FileChange:
