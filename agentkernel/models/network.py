@@ -1,5 +1,6 @@
 """The way to a model's server: proxies, certificates, redirects, and why a connection failed."""
 
+import functools
 import ipaddress
 import socket
 import ssl
@@ -59,6 +60,8 @@ def http_client(way: Route, url: str) -> "httpx2.AsyncClient":
     """The SDKs' own would read this process's environment, and not the client's."""
     import httpx2
 
+    from agentkernel.models.pools import Pools
+
     verify: ssl.SSLContext | bool = True
     if url.startswith("https:") and (way.ca_file or way.ca_folder):
         try:
@@ -66,16 +69,15 @@ def http_client(way: Route, url: str) -> "httpx2.AsyncClient":
         except OSError as error:
             message = f"SSL_CERT_FILE cannot be read ({error}). Point it at a PEM file."
             raise ModelFailure("MODEL_UNREACHABLE", message) from None
-    proxy = way.proxy_for(url)
+    new_pool = functools.partial(
+        httpx2.AsyncHTTPTransport,
+        verify=httpx2.create_ssl_context(verify, trust_env=False),
+        proxy=way.proxy_for(url),
+        trust_env=False,
+        socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
+    )
     try:
-        transport = httpx2.AsyncHTTPTransport(
-            verify=verify,
-            proxy=proxy,
-            trust_env=False,
-            # As the SDKs' own. The default would hold back all turns past the hundredth.
-            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
-            socket_options=[(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)],
-        )
+        transport = Pools(new_pool)
     except ImportError:
         message = "The proxy speaks SOCKS. Run `pip install socksio` where Jupyter runs."
         raise ModelFailure("MODEL_UNREACHABLE", message) from None

@@ -3,6 +3,7 @@
 import asyncio
 import keyword
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 
 from agentkernel.errors import InvalidInputError, LimitExceededError, NotFoundError
 from agentkernel.host.commands.call import Call
@@ -26,7 +27,8 @@ async def run(call: Call, command: commands.Run) -> Turn:
         async with _in_its_turn(call) if command.wait else nullcontext():
             starter = call.starter(approves=command.approves)
             # The SDK takes seconds to import, so that begins while the kernel starts.
-            model = call.host.spawn(starter.profile.model()) if command.kind == "prompt" else None
+            opening = partial(call.host.pacer.paced, starter.profile.model)
+            model = call.host.spawn(opening()) if command.kind == "prompt" else None
             return await take_turn(call.session, starter, Run(command, model))
     finally:
         for name in command.inputs.values():

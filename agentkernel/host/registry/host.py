@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from agentkernel.errors import AgentKernelError, AlreadyExistsError, SessionNotFoundError
 from agentkernel.host.registry.kernels import Kernels
 from agentkernel.host.registry.listing import stored_info
+from agentkernel.host.registry.pacing import Pacer
 from agentkernel.host.registry.profiles import NotebookOf, Profiles, no_notebook
 from agentkernel.host.registry.timers import Timers
 from agentkernel.host.session import lifecycle
@@ -57,6 +58,7 @@ class Host:
         self.filing: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.profiles = Profiles(settings, credentials or {}, self.sessions.values(), notebook_of)
         self.kernels = Kernels(self.sessions.values())
+        self.pacer = Pacer()
         self.timers = Timers(self._tend, self.spawn)
         self._tasks: set[asyncio.Task[Any]] = set()
         self._is_closing = False
