@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from agentkernel.events import Event
     from agentkernel.turns import Turn
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AfterToolCallEvent",
     "AfterTurnEvent",

@@ -30,7 +30,7 @@ Arguments = argparse.Namespace
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """0 is success, 1 a failed turn or a problem found, and 2 a mistake in the call."""
+    """0 is success, 1 a failed prompt or cell or a problem found, and 2 any other error."""
     try:
         given = _parser().parse_args(argv)
         return int(given.perform(given))

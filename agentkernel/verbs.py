@@ -7,10 +7,16 @@ from typing import Any, NoReturn
 
 from agentkernel import mcp_wording, wording
 from agentkernel.client.session import Session
-from agentkernel.errors import InvalidInputError, NotFoundError, SessionNotFoundError
+from agentkernel.errors import (
+    AgentKernelError,
+    InvalidInputError,
+    NotFoundError,
+    SessionNotFoundError,
+)
 from agentkernel.masking import excerpt
 from agentkernel.protocol.results import SessionInfo
 from agentkernel.review.results import visible
+from agentkernel.turns import Turn
 
 Argument = tuple[tuple[str, ...], dict[str, Any]]
 
@@ -177,8 +183,14 @@ def explorations(session: Session) -> str:
 
 def keep(session: Session, name: str) -> str:
     """Go on from a fork: its conversation, variables and files. Undo reverses it."""
-    turn = session.keep(name)
-    return turn.error or f"Kept {name}, as turn {turn.number}. {turn.effects}".strip()
+    return _as_turn(f"Kept {name}", session.keep(name))
+
+
+def _as_turn(deed: str, turn: Turn) -> str:
+    """Raises if it failed, so that a script or Run All stops there."""
+    if turn.error:
+        raise AgentKernelError.from_code(turn.error_code or "", turn.error)
+    return f"{deed}, as turn {turn.number}. {turn.effects}".strip()
 
 
 def review(session: Session) -> str:
@@ -193,8 +205,7 @@ def accept(session: Session, paths: list[str]) -> str:
 
 def reject(session: Session, paths: list[str]) -> str:
     """Drop the agent's changes: all, or these paths, patterns or cell ids. Undo reverses it."""
-    turn = session.reject(*paths)
-    return turn.error or f"Rejected, as turn {turn.number}. {turn.effects}".strip()
+    return _as_turn("Rejected", session.reject(*paths))
 
 
 def revert(session: Session) -> str:
@@ -221,7 +232,7 @@ def restore(session: Session) -> str:
 def reset(session: Session, parts: list[Any]) -> str:
     """Clear variables, files, packages, conversation or state; by default all. Undo reverses it."""
     turn = session.reset(*parts)
-    return turn.error or f"{turn.prompt}, as turn {turn.number}. {turn.effects}".strip()
+    return _as_turn(turn.prompt, turn)
 
 
 def compact(session: Session) -> str:

@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+from agentkernel import StorageError
 from agentkernel.cli import main
+from agentkernel.host.turn.replacing import Reset
 from agentkernel.kernel.isolation import advice, bubblewrap
 from tests.support.fake_api import HttpError, python
 
@@ -110,3 +112,12 @@ def test_approaches_are_explored_from_the_command_line(cli, api):
     shown = cli("explore", "one: Try it")
     assert "one: Three." in shown and cli("explorations") == shown
     assert "Kept one" in cli("keep", "one") and "score" in cli("vars")
+
+
+def test_a_command_whose_turn_fails_does_not_report_success(cli, monkeypatch):
+    async def fail(*_):
+        raise StorageError("The disk is full.")
+
+    cli("exec", "x = 1")
+    monkeypatch.setattr(Reset, "act", fail)
+    assert "The disk is full. [STORAGE_ERROR]" in cli("reset", status=2)

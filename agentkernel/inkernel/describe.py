@@ -1,5 +1,6 @@
 """Short descriptions of values: types and shapes, and never text, which may be a secret."""
 
+import functools
 import itertools
 import re
 import types
@@ -32,14 +33,15 @@ def user_variables(namespace: Mapping[str, Any], hidden: Collection[str]) -> dic
     return {
         name: value
         for name, value in list(namespace.items())
-        if type(name) is str
-        and name.isidentifier()
-        and not (
-            _IPYTHON_NAME.fullmatch(name)
-            or _OF_THE_MODULE.fullmatch(name)
-            or is_hidden(name, value)
-        )
+        if type(name) is str and _may_be_the_users(name) and not is_hidden(name, value)
     }
+
+
+@functools.lru_cache(maxsize=2**16)
+def _may_be_the_users(name: str) -> bool:
+    """IPython adds a name with each cell, and each save goes through all several times."""
+    is_taken = _IPYTHON_NAME.fullmatch(name) or _OF_THE_MODULE.fullmatch(name)
+    return name.isidentifier() and not is_taken
 
 
 def session_variables() -> dict[str, Any]:
