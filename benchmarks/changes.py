@@ -172,6 +172,8 @@ def rows() -> None:
             what = f"A 200 MB frame {title} gains or loses a row: the worst of {len(ROWS)} ways"
             report(what, max(added), sizes[0], "MB", 0.05)
             print("  each:", *(f"{each / sizes[0]:.1%}" for each in added))
+            session.gc()
+            print(f"  all together, after a gc: {stored(folder) / sizes[0] - 1:.1%}")
 
 
 def column() -> None:
