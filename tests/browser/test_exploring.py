@@ -51,6 +51,7 @@ def test_a_footer_leads_to_what_changed_in_a_table(lab):
     expect(lab.dialog).to_contain_text("9 → 7 rows")
     lab.dialog.get_by_label("Match rows by").fill("id")
     lab.page.keyboard.press("Enter")
+    expect(lab.dialog.get_by_label("Match rows by")).to_have_value("id")
     expect(lab.dialog).to_contain_text("2 removed, 1 changed")
     expect(lab.dialog).to_contain_text("matched by the key 'id'")
     expect(lab.dialog.get_by_role("region", name="Columns")).to_contain_text("0 → 1")

@@ -93,7 +93,12 @@ function Comparer({ agent, session, name, turn }: SessionProps & { name: string;
             className="ak-input"
             rows={1}
             placeholder="A column"
-            onKeyUp={({ key, currentTarget }) => key === 'Enter' && setKey(currentTarget.value)}
+            onKeyDown={event => {
+              if (event.key === 'Enter') {
+                event.preventDefault();
+                setKey(event.currentTarget.value);
+              }
+            }}
             onBlur={({ target }) => setKey(target.value)}
           />
         </label>
