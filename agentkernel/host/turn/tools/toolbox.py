@@ -65,10 +65,11 @@ class TurnTools(Tools):
         async with step(turn, call) as finish:
             result = StepResult(refusal, is_error=True) if refusal else await self._act(call)
             await finish(await self._hooks.after_call(call, result))
-        if kernel.died:
+        # After a good step, a new kernel here would let the turn end well without its variables.
+        if kernel.died and result.is_error:
             await turn.use_kernel()
         is_quick = kernel.last_save_seconds <= max(2 * model_seconds, _QUICK_SAVE_SECONDS)
-        if kernel.dirty and is_quick:
+        if kernel.running and kernel.dirty and is_quick:
             turn.save_in_background()
         self._model_began = time.monotonic()
 
