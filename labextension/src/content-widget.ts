@@ -1,8 +1,9 @@
-import { ReactWidget } from '@jupyterlab/ui-components';
 import type React from 'react';
 
+import { MovableWidget } from './movable-widget';
+
 /** Draws its `content` at each `update()`. */
-export class ContentWidget extends ReactWidget {
+export class ContentWidget extends MovableWidget {
   content: React.ReactElement | null = null;
 
   render(): React.ReactElement | null {

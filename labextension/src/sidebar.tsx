@@ -1,19 +1,19 @@
 import { Notification } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import type { NotebookPanel } from '@jupyterlab/notebook';
-import { ReactWidget } from '@jupyterlab/ui-components';
 import { Signal } from '@lumino/signaling';
 import { DockPanel } from '@lumino/widgets';
 import React from 'react';
 
 import { agentIcon } from './icons';
+import { MovableWidget } from './movable-widget';
 import type { NotebookAgent } from './notebook/agent';
 import { CommandId, Lab, LabContext, Preferences } from './views/context';
 import { Empty } from './views/controls';
 import { Panel, Tab } from './views/panel';
 
 /** The panel, at the side or in the main area. It shows the agent of whichever notebook is active. */
-export class Sidebar extends ReactWidget {
+export class Sidebar extends MovableWidget {
   agent: NotebookAgent | null = null;
   /** Its tab in the main area was closed. It lives on, to go back to the side. */
   readonly closed = new Signal<this, void>(this);

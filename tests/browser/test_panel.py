@@ -79,3 +79,25 @@ def test_the_panel_moves_to_the_main_area_stays_there_over_a_reload_and_comes_ba
     expect(lab.sidebar).to_be_hidden()
     lab.page.get_by_role("tab", name="Agent").click()
     expect_in("#jp-right-stack")
+
+
+def test_the_panel_is_not_blank_after_a_move_with_a_render_waiting(lab):
+    # A render that is asked for under an event of no urgency waits until the click is over.
+    render_before_next_click = """area => {
+        const panel = [...jupyterapp.shell.widgets(area)].find(w => w.id === 'agentkernel-sidebar');
+        const render = widget => {
+            widget.processMessage({ type: 'update-request' });
+            [...widget.children()].forEach(render);
+        };
+        const news = new EventTarget();
+        news.addEventListener('news', () => render(panel));
+        const tell = () => news.dispatchEvent(new Event('news'));
+        document.addEventListener('click', tell, { capture: true, once: true });
+    }"""
+    lab.open_notebook()
+    lab.ask("Hello", "There.")
+    for area, button in (("right", "Move to the main area"), ("main", "Move to the side")):
+        lab.page.evaluate(render_before_next_click, area)
+        lab.button(button).click()
+        lab.ask(f"Left {area}?", "Yes.")
+    expect(lab.turns).to_have_count(3)
