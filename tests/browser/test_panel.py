@@ -101,3 +101,13 @@ def test_the_panel_is_not_blank_after_a_move_with_a_render_waiting(lab):
         lab.button(button).click()
         lab.ask(f"Left {area}?", "Yes.")
     expect(lab.turns).to_have_count(3)
+
+
+def test_the_shortcut_shows_the_panel_and_takes_none_of_jupyterlabs(lab):
+    lab.open_notebook()
+    lab.command("application:toggle-right-area")
+    expect(lab.sidebar).to_be_hidden()
+    lab.page.keyboard.press("Control+Shift+Semicolon")
+    expect(lab.prompt).to_be_focused()
+    bound = lab.page.evaluate("jupyterapp.commands.keyBindings.map(each => each.command)")
+    assert "application:activate-next-tab-bar" in bound
