@@ -49,8 +49,7 @@ def read(packs: Packs, path: Path) -> str:
             if int(header[1]) > _FORMAT:
                 raise ValueError("a format that needs a newer agentkernel")
             for name, data in read_frames(file, _LONGEST_NODE):
-                if name not in writer.lengths and packs.length(name) is None:
-                    writer.add(name, data)
+                packs.add_if_missing(writer, name, data)
             checkpoint = header[2].decode()
             with packs.lock:
                 packs.commit(writer)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from agentkernel.checkpoints.bases import Store
@@ -66,10 +67,6 @@ class StoredChanges:
         """Yields functions to store new content, and then to make a checkpoint with `changes`."""
         packs = self._manifests.packs
 
-        def store(name: str, data: bytes) -> None:
-            if name not in writer.lengths and packs.length(name) is None:
-                writer.add(name, data)
-
         def commit(checkpoint: str | None, changes: Changes) -> str:
             with packs.lock:
                 draft = Draft(self._manifests, writer, root := self._manifests.root(checkpoint))
@@ -79,4 +76,4 @@ class StoredChanges:
                 return draft.commit(root.imported)
 
         with packs.writing() as writer:
-            yield store, commit
+            yield partial(packs.add_if_missing, writer), commit

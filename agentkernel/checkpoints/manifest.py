@@ -155,9 +155,7 @@ class Draft:
     def _put(self, node: object) -> str:
         data = msgspec.json.encode(node)
         name = name_of(data)
-        if name not in self._writer.lengths and self._manifests.packs.length(name) is None:
-            for _ in range(NODE_COPIES):
-                self._writer.add(name, data)
+        self._manifests.packs.add_if_missing(self._writer, name, data, NODE_COPIES)
         return name
 
 

@@ -89,8 +89,7 @@ class Saving:
         )
 
     def _store(self, name: str, data: bytes) -> None:
-        if self._length(name) is None:
-            self._writer.add(name, data)
+        self._packs.add_if_missing(self._writer, name, data)
         self._received += len(data)
         if self._on_progress and time.monotonic() >= self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_INTERVAL

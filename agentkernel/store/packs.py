@@ -142,6 +142,12 @@ class Packs:
             self.writers.remove(writer)
             writer.discard()
 
+    def add_if_missing(self, writer: PackWriter, name: str, data: bytes, copies: int = 1) -> None:
+        """Add a chunk, unless the new pack or the store has it."""
+        if name not in writer.lengths and self.length(name) is None:
+            for _ in range(copies):
+                writer.add(name, data)
+
     def commit(self, writer: PackWriter) -> None:
         if not writer.entries:
             return
