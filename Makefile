@@ -44,6 +44,7 @@ benchmarks: .venv/dev
 	$(BIN)/python -m benchmarks.load
 	$(BIN)/python -m benchmarks.chats
 	$(BIN)/python -m benchmarks.explore
+	$(BIN)/python -m benchmarks.sidebar
 	$(BIN)/python -m benchmarks.soak --kills 200
 
 # Pins whatever .venv holds now.
