@@ -82,7 +82,7 @@ def test_a_running_turn_is_steered_queued_behind_and_stopped_by_keys(lab):
 
 
 def test_mentions_and_a_dropped_image_go_along_and_retry_and_edit_branch(lab):
-    lab.open_notebook("budget = 1234")
+    lab.open_notebook("budget = 1234\nimport json as bud")
     (lab.folder / "sales.csv").touch()
     lab.run_cell(0)
     expect(lab.cells.first).to_contain_text("[1]")

@@ -129,18 +129,19 @@ export async function followUndo(
   return value.data?.['application/json'] ?? [];
 }
 
-/** The names of the notebook's variables, if its kernel is IPython's and is free to say. */
+/** The names of the notebook's variables but modules, if its kernel is IPython's and is free to say. */
 export async function variableNames(panel: NotebookPanel): Promise<string[]> {
   const kernel = panel.sessionContext.session?.kernel;
   const isUp = kernel?.status === 'idle' || kernel?.status === 'busy';
   if (!isUp || (await isBusy(panel)) || (await kernel.info).language_info.name !== 'python') {
     return [];
   }
-  const names = '" ".join(get_ipython().run_line_magic("who_ls", ""))';
+  const ofType = (type: string) => `{*get_ipython().run_line_magic("who_ls", "${type}")}`;
+  const names = `" ".join(${ofType('')} - ${ofType('module')})`;
   const asked = kernel.requestExecute({ code: '', user_expressions: { names }, ...QUIETLY });
   const { content } = await asked.done;
   const value = content.status === 'ok' ? (content.user_expressions.names as Evaluated) : {};
-  return value.data?.['text/plain']?.match(/[^' ]+/g) ?? [];
+  return value.data?.['text/plain']?.match(/[^' ]+/g)?.sort() ?? [];
 }
 
 /** Where the kernel lacks the package, the server does the same `fromOutside`. */
