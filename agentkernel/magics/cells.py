@@ -86,7 +86,10 @@ def run(notebook: Notebook, line: str, body: str) -> None:
     identity = notebook.cells.identify(text, session.cells_with, forced=forced, turn=True)
     if given.explore:
         if given.input or given.output or given.attach or given.exec or given.retry:
-            flags.error("--explore goes only with -s, --model, --provider and --again")
+            raise InvalidInputError(
+                "--explore goes only with -s, --model, --provider and --again. Variables go in "
+                "first, with `%agent push NAME`, and come out with `%agent pull -s APPROACH NAME`."
+            )
         try:
             exploring.run(notebook, session, identity, prompt)
         finally:

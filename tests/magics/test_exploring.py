@@ -32,6 +32,6 @@ def test_a_cell_explores_and_run_all_replays_it(server, api):
         kernel.run("%config AgentKernel.approval = 'ask'")
         api.add(python("score = 0"), "Done")
         assert kernel.run("%%agent --explore\ndouble: Anew", "other", typed=["y"]).ok
-        assert "goes only with" in kernel.run("%%agent --explore -i base\na: b", "bad").error
+        assert "%agent push" in kernel.run("%%agent --explore -i base\na: b", "bad").error
     names = {each.name for each in Session.list(server.root / "ways.ipynb")}
     assert names == {"default", "double", "double-1", "approach-2"}
