@@ -7,7 +7,7 @@ from agentkernel.protocol.mcp import McpFile, McpServer
 from agentkernel.review.results import visible
 
 _STATES = {
-    "unagreed": "not used, as you have not agreed to .mcp.json. `servers` shows it",
+    "unagreed": "not used, as you have not agreed to .mcp.json. `%agent servers` shows it",
     "stopped": "starts with the next prompt",
     "starting": "starting",
     "failed": "failed",
@@ -28,12 +28,17 @@ def report(servers: list[McpServer], file: McpFile | None) -> str:
         return lines[0]
     lines += map(visible, file.problems)
     if file.agreement == "agreed":
-        lines.append(f"You agreed to {file.path}. `servers decline {file.digest}` takes that back.")
+        lines += [f"You agreed to {file.path}.", _to("take that back", "decline", file)]
     elif any(server.state == "unagreed" for server in servers):
         lines += [f"\n{file.path} would run these as you, outside the sandbox:", file.text]
         if file.variables:
             lines.append(f"It passes on your variables {', '.join(file.variables)}.")
-        lines.append(f"To use them: `servers agree {file.digest}`.")
+        lines.append(_to("use them", "agree", file))
         if file.agreement == "waiting":
-            lines.append(f"To hear no more of them: `servers decline {file.digest}`.")
+            lines.append(_to("hear no more of them", "decline", file))
     return "\n".join(lines)
+
+
+def _to(purpose: str, answer: str, file: McpFile) -> str:
+    given = f"{answer} {file.digest}"
+    return f"To {purpose}: `%agent servers {given}`, or `agentkernel servers NOTEBOOK {given}`."

@@ -67,7 +67,8 @@ class Verb:
 def status(session: Session) -> str:
     """Show the session's status, model and isolation."""
     now = session.describe()
-    always = '. "always" was answered, so some steps run unasked. `ask` takes that back.'
+    tools = ", ".join(now.always_tools) or "a tool"
+    always = f'. Calls of {tools} run unasked, by an "always". The command `ask` takes that back.'
     return wording.table(
         [
             ("Session", f"{now.name}, of {now.notebook}"),

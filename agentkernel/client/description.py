@@ -30,9 +30,10 @@ class Description:
     interpreter: str
     # A sentence on what is enforced.
     isolation: str
-    # "auto" or "ask", and whether someone has answered "always".
+    # "auto" or "ask", whether someone has answered "always", and for which tools.
     approval: str
     always_allowed: bool
+    always_tools: list[str]
     # The approval request that waits.
     pending: dict[str, Any] | None
     # Each MCP server with its state, and the project's `.mcp.json`.
@@ -58,6 +59,7 @@ class Description:
             isolation=overview.isolation,
             approval=overview.approval,
             always_allowed=info.always_allowed,
+            always_tools=overview.position.always_tools,
             pending=overview.pending,
             mcp_servers=overview.mcp_servers,
             mcp_file=overview.mcp_file,

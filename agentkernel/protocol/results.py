@@ -51,6 +51,8 @@ class Position(Struct, kw_only=True):
     mcp_revision: int = 0
     # How many explorations it has begun, on any branch.
     explorations: int = 0
+    # The tools for which someone has answered "always".
+    always_tools: list[str] = []
 
 
 class Overview(Struct, kw_only=True):

@@ -446,6 +446,7 @@ export interface Position {
   notices: Array<string>;
   mcp_revision: number;
   explorations: number;
+  always_tools: Array<string>;
 }
 
 export interface Prose {

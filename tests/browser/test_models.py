@@ -106,6 +106,7 @@ def test_settings_hold_while_the_kernel_is_busy_and_always_can_be_taken_back(lab
     lab.finished("Go")
     assert "notebook" not in lab.api.requests[0].tools
     expect(lab.sidebar.get_by_title("Steps run without asking")).to_be_visible()
+    expect(lab.sidebar).to_contain_text("Calls of python run unasked")
     lab.button("Ask again").click()
     expect(lab.sidebar.get_by_title("Steps wait for your approval")).to_be_visible()
     lab.send("More", python("c = 1"))

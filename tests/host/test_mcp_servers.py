@@ -117,7 +117,7 @@ def test_calls_are_asked_about_tool_by_tool_whatever_approval_says(open_session,
     api.add(call("add", a=1), call("add", a=2), call("fail"))
     session.run("Add")
     assert asked == ["mcp__s__add", "mcp__s__fail"] and tools.calls[1:] == ["add", "add"]
-    assert "run unasked" in verbs.status(session)
+    assert "Calls of mcp__s__add run unasked" in verbs.status(session)
 
 
 def test_over_http_with_headers_progress_an_interrupt_a_time_limit_and_a_new_list(
@@ -196,7 +196,8 @@ def test_a_projects_file_is_used_only_as_it_was_agreed(
     assert "not used until you agree" in notices(session.run("One"))
     assert (offered(api.requests[-1]), states(session)) == ([], {"s": "unagreed"})
     digest = session.describe().mcp_file.digest
-    assert all(part in verbs.servers(session, None, None) for part in (url, digest, "SERVICE_TO"))
+    shown = verbs.servers(session, None, None)
+    assert all(part in shown for part in (url, f"`%agent servers agree {digest}`", "SERVICE_TO"))
     verbs.servers(session, "agree", digest)
 
     # Saved again on Windows, it is the same file. It cannot allow its own tools.

@@ -56,23 +56,26 @@ class Approvals:
     def __init__(self) -> None:
         self._pending: ApprovalRequest | None = None
         self._answers: asyncio.Queue[tuple[Peer, Approve]] = asyncio.Queue()
-        self._said_always: set[tuple[Peer | str, str]] = set()
+        # The tool's name, by who said it and the scope.
+        self._said_always: dict[tuple[Peer | str, str], str] = {}
 
     @property
     def pending(self) -> ApprovalRequest | None:
         return self._pending
 
     @property
-    def always(self) -> bool:
-        return bool(self._said_always)
+    def always(self) -> list[str]:
+        """The tools that it was said of."""
+        return sorted(set(self._said_always.values()))
 
     def ask_again(self) -> None:
         self._said_always.clear()
 
     def forget(self, peer: Peer) -> bool:
         """Whether an "always" left with this client. A person's outlasts a reload."""
-        its_own = {each for each in self._said_always if each[0] is peer}
-        self._said_always -= its_own
+        its_own = [each for each in self._said_always if each[0] is peer]
+        for each in its_own:
+            del self._said_always[each]
         return bool(its_own)
 
     def answer(self, peer: Peer, answer: Approve) -> None:
@@ -116,7 +119,7 @@ class Approvals:
                     async with asyncio.timeout(5):
                         peer, answer = await self._answers.get()
                     if answer.decision != "abstain":
-                        return self._decide(peer, answer, rule)
+                        return self._decide(peer, answer, rule, request.tool)
                     abstained.add(peer)
                     if allowed_already():
                         return None
@@ -128,9 +131,9 @@ class Approvals:
         finally:
             self._pending = None
 
-    def _decide(self, peer: Peer, answer: Approve, rule: Rule) -> str | None:
+    def _decide(self, peer: Peer, answer: Approve, rule: Rule, tool: str) -> str | None:
         if answer.decision == "always":
-            self._said_always.add((_party(peer), rule.scope))
+            self._said_always[_party(peer), rule.scope] = tool
         if answer.decision != "deny":
             return None
         reason = _REASON + answer.reason if answer.reason.strip() else ""

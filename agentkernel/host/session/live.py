@@ -338,7 +338,7 @@ class LiveSession:
             status=self.status,
             busy=self.running is not None,
             operation=at_work.id if at_work else None,
-            always_allowed=self.approvals.always,
+            always_allowed=bool(self.approvals.always),
             created=self.metadata.created,
             updated=self.history.last_used,
         )
@@ -353,6 +353,7 @@ class LiveSession:
             busy_with=at_work.kind.name if at_work and not at_work.turn else None,
             notices=self.secrets.mask(list(notices)),
             mcp_revision=self.mcp.revision,
+            always_tools=self.approvals.always,
             explorations=len(self.history.explorations),
         )
 

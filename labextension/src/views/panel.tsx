@@ -227,7 +227,9 @@ function Attention({ agent, tab, setTab }: TabProps & { agent: NotebookAgent }) 
       )}
       {session?.info.always_allowed && (
         <Banner level="info">
-          <p>Always was chosen for a tool, so its calls run unasked.</p>
+          <p>
+            Calls of {session.position?.always_tools.join(', ')} run unasked, as Always was chosen.
+          </p>
           <TextButton
             label="Ask again"
             onClick={() => agent.attempt(null, () => session.request('ask-again', {}))}
