@@ -62,8 +62,12 @@ async def measure(folder: Path, url: str) -> None:
     steady, failed = await crowd(ours, jobs, spread=REPLY_SECONDS)
     held = (resident() - before) / SESSIONS
     peer, _ = await crowd(bare, jobs[:SESSIONS], spread=REPLY_SECONDS)
-    burst, burst_failed = await crowd(ours, jobs[:AT_ONCE], spread=0)
-    peer_burst, _ = await crowd(bare, jobs[:AT_ONCE], spread=0)
+    burst, peer_burst = [], []
+    # One burst says little: a garbage collection may fall in it, or in the peer's.
+    for first in range(0, SESSIONS, AT_ONCE):
+        times, more_failed = await crowd(ours, jobs[first : first + AT_ONCE], spread=0)
+        burst, failed = burst + times, failed + more_failed
+        peer_burst += (await crowd(bare, jobs[:AT_ONCE], spread=0))[0]
 
     heading(f"{SESSIONS:,} chats, {AT_ONCE} in a turn at once")
     for what, own, other in (("steadily", steady, peer), ("in one instant", burst, peer_burst)):
@@ -72,7 +76,7 @@ async def measure(folder: Path, url: str) -> None:
     report("Memory of an idle session, to 0.5 MB", held, 500_000, "kB", 1)
     slowest = statistics.quantiles(steady, n=100)[98] - statistics.median(peer)
     print(
-        f"\n{failed + burst_failed} of {len(steady) + len(burst):,} turns failed. At p99 a steady "
+        f"\n{failed} of {len(steady) + len(burst):,} turns failed. At p99 a steady "
         f"turn took {slowest * 1e3:.0f} ms more. A session took {opening * 1e3:.0f} ms to create. "
         f"Beside the model's there are {len(psutil.Process().children()) - 1} child processes."
     )
